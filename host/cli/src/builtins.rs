@@ -1,0 +1,6 @@
+//! The plugins inside the binary. `make builtins` makes these files from plugins/.
+
+use operon_controller::Builtin;
+
+pub const ALL: &[Builtin] =
+    &[Builtin { name: "dotnetapp", component: include_bytes!("../../../plugins/builtin/dotnetapp.wasm") }];

@@ -1,0 +1,163 @@
+//! Reaching a cluster as kubectl does, and what several commands do there.
+
+use std::{
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, anyhow, bail};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use operon_controller::api::{self, Api};
+use operon_core::{
+    crd,
+    json::text,
+    kind::{Kind, Name},
+    ledger::Ledger,
+    names,
+    object::Object,
+};
+use serde_json::Value;
+
+/// Not the host's name, so that the two never take each other's fields for their own.
+const MANAGER: &str = "operon-cli";
+const POLL: Duration = Duration::from_millis(200);
+
+/// The kinds that the CLI applies.
+static KINDS: [Kind; 10] = [
+    Kind::NAMESPACE,
+    Kind::CRD,
+    Kind::SERVICE_ACCOUNT,
+    Kind::ROLE,
+    Kind::ROLE_BINDING,
+    Kind::CLUSTER_ROLE,
+    Kind::CLUSTER_ROLE_BINDING,
+    Kind::CONFIG_MAP,
+    Kind::DEPLOYMENT,
+    Kind::PLUGIN,
+];
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct ClusterArgs {
+    /// The kubeconfig, in place of $KUBECONFIG, ~/.kube/config or the pod's ServiceAccount
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context, in place of its current one
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+    /// The host's namespace
+    #[arg(long, value_name = "NAME", default_value = names::DEFAULT_NAMESPACE, value_parser = namespace)]
+    pub namespace: String,
+}
+
+pub fn namespace(name: &str) -> Result<String, &'static str> {
+    if names::is_dns_label(name) {
+        Ok(name.into())
+    } else {
+        Err("a namespace is at most 63 lower-case letters, digits or inner dashes")
+    }
+}
+
+impl ClusterArgs {
+    pub async fn config(&self) -> Result<kube::Config> {
+        let file = match &self.kubeconfig {
+            Some(path) => Kubeconfig::read_from(path),
+            None => Kubeconfig::read(),
+        };
+        // A kubeconfig that was asked for and is wrong must not lead to some other cluster.
+        let is_named = self.kubeconfig.is_some()
+            || self.context.is_some()
+            || std::env::var_os("KUBECONFIG").is_some_and(|path| !path.is_empty());
+        match file {
+            Ok(file) => {
+                let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+                kube::Config::from_custom_kubeconfig(file, &options).await.map_err(|error| anyhow!("can't use the kubeconfig: {error}"))
+            }
+            Err(error) => (!is_named).then(kube::Config::incluster).and_then(Result::ok).ok_or_else(|| {
+                anyhow!("no cluster: {error}. Name a kubeconfig with --kubeconfig or KUBECONFIG, or start a local cluster with `operon dev`")
+            }),
+        }
+    }
+
+    pub async fn connect(&self) -> Result<Cluster> {
+        Cluster::new(self.config().await?, &self.namespace)
+    }
+}
+
+/// A cluster, under the user's own identity.
+pub struct Cluster {
+    pub api: Api,
+    /// The host's.
+    pub namespace: String,
+}
+
+impl Cluster {
+    pub fn new(config: kube::Config, namespace: &str) -> Result<Self> {
+        let api =
+            Api::connect(config, "cli", Duration::from_secs(60)).context("can't make a client for the cluster")?;
+        Ok(Self { api: api.with_manager(MANAGER), namespace: namespace.into() })
+    }
+
+    pub async fn get(&self, kind: &Kind, name: &Name) -> Result<Option<Object>> {
+        self.api.get(kind, name).await.with_context(|| format!("can't read {} {name}", kind.name))
+    }
+
+    pub async fn plugin(&self, name: &str) -> Result<Option<Object>> {
+        self.get(&Kind::PLUGIN, &Name::cluster(name)).await
+    }
+
+    /// An empty one if the host has recorded nothing yet.
+    pub async fn ledger(&self, plugin: &str) -> Result<Ledger> {
+        let stored = self.get(&Kind::CONFIG_MAP, &Ledger::name(&self.namespace, plugin)).await?;
+        stored.map_or_else(|| Ok(Ledger::default()), |stored| Ledger::read(&stored).map_err(anyhow::Error::msg))
+    }
+
+    pub async fn require_setup(&self) -> Result<()> {
+        let crd = self.get(&Kind::CRD, &Name::cluster(&Kind::PLUGIN.resource())).await?;
+        if crd.is_none() || self.get(&Kind::SERVICE_ACCOUNT, &Name::new(&self.namespace, names::HOST)).await?.is_none()
+        {
+            bail!(
+                "Operon isn't set up in the namespace {}. Run `operon setup`, or name its namespace with --namespace",
+                self.namespace
+            );
+        }
+        Ok(())
+    }
+
+    /// Applies an object, and says whether it was `created`, `configured` or `unchanged`.
+    pub async fn apply(&self, object: &Value) -> Result<&'static str> {
+        let (kind, name) = (kind_of(object)?, api::name_of(object));
+        let before = self.get(kind, &name).await?;
+        let after = self.api.apply(kind, object).await.with_context(|| format!("can't apply {} {name}", kind.name))?;
+        if *kind == Kind::CRD {
+            let established = async || Ok(self.get(kind, &name).await?.filter(crd::is_established));
+            poll(Duration::from_secs(30), established)
+                .await?
+                .with_context(|| format!("the API server doesn't serve {name}"))?;
+        }
+        Ok(match before {
+            None => "created",
+            Some(before) if before.resource_version == after.resource_version => "unchanged",
+            Some(_) => "configured",
+        })
+    }
+}
+
+pub fn kind_of(object: &Value) -> Result<&'static Kind> {
+    KINDS
+        .iter()
+        .find(|kind| object["kind"] == *kind.name)
+        .with_context(|| format!("can't apply a {}", text(&object["kind"])))
+}
+
+/// Asks until there is an answer. `None` if there is none in time.
+pub async fn poll<T>(timeout: Duration, mut ask: impl AsyncFnMut() -> Result<Option<T>>) -> Result<Option<T>> {
+    let started = Instant::now();
+    loop {
+        let answer = ask().await?;
+        if answer.is_some() || started.elapsed() > timeout {
+            return Ok(answer);
+        }
+        tokio::time::sleep(POLL).await;
+    }
+}

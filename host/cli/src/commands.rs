@@ -1,0 +1,79 @@
+//! One module for each command.
+
+mod build;
+mod dev;
+mod grant;
+mod install;
+mod render;
+mod run;
+mod setup;
+mod uninstall;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::logging::{self, LogFormat};
+
+/// A Kubernetes operator host whose logic is sandboxed WebAssembly.
+#[derive(Parser)]
+#[command(name = "operon", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Install or upgrade the host's CRD, RBAC, Deployment and default Plugin
+    Setup(setup::Args),
+    /// Run the host
+    Run(run::Args),
+    /// Start a throwaway local control plane with the host in it
+    Dev(dev::Args),
+    /// Add or swap a plugin, with its RBAC
+    Install(install::Args),
+    /// Grant a Plugin the RBAC that it needs, and take back what it no longer does
+    Grant(grant::Args),
+    /// Remove a Plugin and its RBAC. Its workloads keep running
+    Uninstall(uninstall::Args),
+    /// Print the children of a resource, with no cluster
+    Render(render::Args),
+    /// Build a Rust plugin into a component
+    Build(build::Args),
+    /// Compile the component on stdin. The sandbox runs this in a process of its own
+    #[command(hide = true)]
+    Compile { memory_limit: u64 },
+}
+
+impl Cli {
+    pub fn run(self) -> Result<ExitCode> {
+        logging::start(match &self.command {
+            Command::Run(args) => args.log_format,
+            _ => LogFormat::Text,
+        });
+        match self.command {
+            Command::Setup(args) => block_on(setup::run(args)),
+            Command::Run(args) => block_on(run::run(args)),
+            Command::Dev(args) => block_on(dev::run(args)),
+            Command::Install(args) => block_on(install::run(args)),
+            Command::Grant(args) => block_on(grant::run(args)),
+            Command::Uninstall(args) => block_on(uninstall::run(args)),
+            Command::Render(args) => render::run(&args),
+            Command::Build(args) => build::run(&args),
+            Command::Compile { memory_limit } => {
+                return Ok(ExitCode::from(operon_sandbox::compile_as_helper(memory_limit)));
+            }
+        }
+        .map(|()| ExitCode::SUCCESS)
+    }
+}
+
+fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(command);
+    // A plugin call or a compile that is still running mustn't hold up the exit.
+    runtime.shutdown_background();
+    result
+}

@@ -1,0 +1,209 @@
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use operon_controller::store;
+use operon_core::{
+    blob, conditions, crd, evolution,
+    json::text,
+    kind::{Kind, Name},
+    limits::Limits,
+    names,
+    object::Object,
+    plugin::Spec,
+    problem::Reason,
+    program::Program,
+    rbac,
+    rejection::Meaning,
+};
+use serde_json::{Map, Value, json};
+
+use crate::{
+    cluster::{Cluster, ClusterArgs, poll},
+    grants,
+    plugin_args::{Component, PluginArgs},
+    print,
+};
+
+/// The longest that the host takes to notice that something it lacked is now there.
+const HOST_RETRY: Duration = Duration::from_secs(20);
+
+#[derive(clap::Args)]
+#[command(after_help = "Without --config, a Plugin that exists keeps its config.\n\n\
+    Examples:\n  operon install builtin:dotnetapp --config defaults.yaml --wait\n  operon install site.wasm --dry-run > site.yaml")]
+pub struct Args {
+    #[command(flatten)]
+    plugin: PluginArgs,
+    /// The Plugin's name, in place of the one that the plugin gives itself
+    #[arg(long)]
+    name: Option<String>,
+    /// Wait until the new revision serves, and fail if it is refused
+    #[arg(long, conflicts_with = "dry_run")]
+    wait: bool,
+    /// How long to wait
+    #[arg(long, default_value = "1h", value_name = "DURATION", value_parser = humantime::parse_duration)]
+    timeout: Duration,
+    /// Print the CRD, the RBAC and the Plugin as YAML, with no cluster
+    #[arg(long)]
+    dry_run: bool,
+    /// Leave the CRD out of that YAML, so that only the host changes it, after its checks
+    #[arg(long, requires = "dry_run")]
+    no_crd: bool,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let config = args.plugin.config()?;
+    if args.dry_run {
+        let installation =
+            Installation::new(args.plugin.load(Limits::default())?, args.name, config.unwrap_or_default())?;
+        return print::yaml(&installation.manifests(&args.cluster.namespace, !args.no_crd));
+    }
+    let cluster = args.cluster.connect().await?;
+    cluster.require_setup().await?;
+    let installation = Installation::for_cluster(&cluster, &args.plugin, args.name, config).await?;
+    let plugin = installation.apply(&cluster).await?;
+    if args.wait { print::line(wait(&cluster, &plugin, args.timeout).await?) } else { Ok(()) }
+}
+
+/// A component with its config, under the name that it will have.
+pub struct Installation {
+    pub name: String,
+    pub component: Component,
+    pub config: Map<String, Value>,
+    pub program: Program,
+}
+
+impl Installation {
+    pub fn new(component: Component, name: Option<String>, config: Map<String, Value>) -> Result<Self> {
+        let program = component.configure(&config)?;
+        let name = name.unwrap_or_else(|| program.description.name.clone());
+        if !names::is_plugin_name(&name) {
+            bail!(
+                "the name `{name}` must be at most {} lower-case letters, digits or inner dashes",
+                names::MAX_PLUGIN_NAME
+            );
+        }
+        Ok(Self { name, component, config, program })
+    }
+
+    /// A Plugin that exists lends its limits, and its config unless there is a new one.
+    pub async fn for_cluster(
+        cluster: &Cluster,
+        plugin: &PluginArgs,
+        name: Option<String>,
+        config: Option<Map<String, Value>>,
+    ) -> Result<Self> {
+        let spec_of =
+            async |name: &str| anyhow::Ok(cluster.plugin(name).await?.and_then(|existing| Spec::of(&existing).ok()));
+        let named = match &name {
+            Some(name) => spec_of(name).await?,
+            None => None,
+        };
+        let component = plugin.load(named.as_ref().map(|spec| spec.limits).unwrap_or_default())?;
+        let first = Self::new(component, name, config.clone().or(named.map(|spec| spec.config)).unwrap_or_default())?;
+        match spec_of(&first.name).await? {
+            Some(existing) if config.is_none() => Self::new(first.component, Some(first.name), existing.config),
+            _ => Ok(first),
+        }
+    }
+
+    fn plugin(&self) -> Value {
+        let mut spec = json!({ "source": self.component.source });
+        if !self.config.is_empty() {
+            spec["config"] = self.config.clone().into();
+        }
+        json!({ "apiVersion": Kind::PLUGIN.api_version, "kind": Kind::PLUGIN.name, "metadata": { "name": self.name }, "spec": spec })
+    }
+
+    pub fn manifests(&self, namespace: &str, with_crd: bool) -> Vec<Value> {
+        let description = &self.program.description;
+        let mut objects = Vec::from_iter(with_crd.then(|| description.crd.manifest(&self.name)));
+        objects.extend(rbac::for_plugin(&self.name, namespace, &description.crd.kind, &description.child_kinds()));
+        if self.component.source.stored.is_some() {
+            objects.extend(blob::config_maps(&self.component.bytes, namespace));
+        }
+        objects.push(self.plugin());
+        objects
+    }
+
+    /// Grants nothing for a CRD that the host would refuse the plugin.
+    pub async fn grant(&self, cluster: &Cluster) -> Result<()> {
+        let (description, ledger) = (&self.program.description, cluster.ledger(&self.name).await?);
+        if let Some(installed) = &ledger.crd {
+            evolution::next_crd(&description.crd, None, Some(installed), true)?;
+        }
+        if let Some(live) = cluster.get(&Kind::CRD, &Name::cluster(&description.crd.kind.resource())).await? {
+            crd::check_claim(&live, &self.name)?;
+        }
+        grants::set(
+            cluster,
+            &self.name,
+            &grants::wanted(cluster, &self.name, &description.crd.kind, &description.child_kinds(), &ledger),
+        )
+        .await
+    }
+
+    pub async fn apply(&self, cluster: &Cluster) -> Result<Object> {
+        if cluster.plugin(&self.name).await?.is_some_and(|existing| existing.deleting) {
+            bail!("the Plugin {0} is being deleted. To finish that, run: operon uninstall {0}", self.name);
+        }
+        self.grant(cluster).await?;
+        if self.component.source.stored.is_some() {
+            store::write(&cluster.api, &cluster.namespace, &self.component.bytes)
+                .await
+                .context("can't store the component")?;
+        }
+        loop {
+            // Source and config are replaced whole: an apply would merge them with what others have set.
+            let (existing, mut body) = (cluster.plugin(&self.name).await?, self.plugin());
+            let written = match &existing {
+                None => cluster.api.create(&Kind::PLUGIN, &body).await,
+                Some(existing) => {
+                    let mut spec = existing.part("spec").as_object().cloned().unwrap_or_default();
+                    spec.remove("config");
+                    spec.extend(body["spec"].as_object().cloned().unwrap_or_default());
+                    body = existing.value();
+                    body["spec"] = spec.into();
+                    cluster.api.replace(&Kind::PLUGIN, &body).await
+                }
+            };
+            let written = match written {
+                Err(error) if error.meaning() == Meaning::Stale => continue,
+                written => written.with_context(|| format!("can't write the Plugin {}", self.name))?,
+            };
+            let outcome = existing
+                .map_or("created", |old| if old.generation == written.generation { "unchanged" } else { "configured" });
+            return print::line(format_args!("Plugin {} {outcome}", self.name)).map(|()| written);
+        }
+    }
+}
+
+/// Follows a Plugin until the host has acted on this generation of it.
+pub async fn wait(cluster: &Cluster, plugin: &Object, timeout: Duration) -> Result<String> {
+    let (name, started, mut last) = (&plugin.name.name, Instant::now(), String::new());
+    let ready = poll(timeout, async || {
+        let status =
+            cluster.plugin(name).await?.with_context(|| format!("the Plugin {name} was deleted"))?.part("status");
+        let ready = conditions::find(&status, conditions::READY)
+            .filter(|_| status["observedGeneration"].as_i64() >= Some(plugin.generation));
+        let message = ready.map_or("Waiting for the host", |ready| text(&ready["message"])).to_owned();
+        let may_be_outdated = [Reason::MissingRbac, Reason::SourceUnavailable]
+            .iter()
+            .any(|reason| ready.is_some_and(|ready| ready["reason"] == reason.as_str()));
+        match ready {
+            Some(ready) if ready["status"] == "True" => return Ok(Some(message)),
+            Some(ready)
+                if conditions::is_true(&status, conditions::STALLED)
+                    && !(may_be_outdated && started.elapsed() < HOST_RETRY) =>
+            {
+                bail!("{}: {message}", text(&ready["reason"]))
+            }
+            _ if message != last => eprintln!("{message}"),
+            _ => {}
+        }
+        last = message;
+        Ok(None)
+    });
+    ready.await?.with_context(|| format!("gave up waiting for the Plugin {name}: {last}"))
+}

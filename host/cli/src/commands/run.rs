@@ -1,0 +1,135 @@
+use std::{net::SocketAddr, num::NonZeroU16, path::PathBuf, time::Duration};
+
+use anyhow::{Result, ensure};
+use operon_controller::{LeaseTiming, Options};
+use operon_core::backoff::Backoff;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::{builtins, cluster::ClusterArgs, logging::LogFormat, sandbox};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "OPERON_LOG sets the log level, such as `debug`.\n\nExample:\n  operon run --listen 127.0.0.1:9090"
+)]
+pub struct Args {
+    /// Where to serve /healthz, /readyz and /metrics
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
+    listen: SocketAddr,
+    /// How log lines are written
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    pub log_format: LogFormat,
+    #[command(flatten)]
+    host: HostArgs,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Host")]
+pub struct HostArgs {
+    /// How many parents of one plugin are reconciled at once
+    #[arg(long, value_name = "N", default_value = "16")]
+    workers: NonZeroU16,
+    /// The wait after a parent's first failure. It doubles with each further one
+    #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = duration)]
+    backoff: Duration,
+    /// The longest wait after a failure
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
+    max_backoff: Duration,
+    /// How often every parent is reconciled without a cause
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = duration)]
+    resync: Duration,
+    /// How long followers wait for a silent leader
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = duration)]
+    lease_duration: Duration,
+    /// How long a leader goes on without a renewal before it stops writing and exits
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration)]
+    renew_deadline: Duration,
+    /// How often the Lease is renewed or tried
+    #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = duration)]
+    lease_retry: Duration,
+    /// How long to wait for the API server's answer
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
+    request_timeout: Duration,
+    /// How long one watch request lasts. A silent connection is replaced 5s after this
+    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = duration)]
+    watch_timeout: Duration,
+    /// How long a stored component must be unused before it is deleted
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
+    collect_after: Duration,
+    /// Where compiled plugins are cached [default: $OPERON_CACHE_DIR, or ~/.cache/operon]
+    #[arg(long, value_name = "DIR")]
+    cache_dir: Option<PathBuf>,
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let sensible = Duration::from_millis(1)..=Duration::from_secs(365 * 24 * 3600);
+    humantime::parse_duration(text)
+        .ok()
+        .filter(|duration| sensible.contains(duration))
+        .ok_or("expected a duration from 1ms to 365d, such as 500ms, 10s or 2m")
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    args.host.check()?;
+    args.host.run(args.cluster.config().await?, &args.cluster.namespace, args.listen, on_signal()?).await
+}
+
+impl HostArgs {
+    pub fn check(&self) -> Result<()> {
+        ensure!(self.backoff <= self.max_backoff, "--backoff can't be longer than --max-backoff");
+        ensure!(
+            self.renew_deadline < self.lease_duration,
+            "--renew-deadline must be shorter than --lease-duration, or two hosts could write at once"
+        );
+        ensure!(self.lease_retry < self.renew_deadline, "--lease-retry must be shorter than --renew-deadline");
+        ensure!((1..=290).contains(&self.watch_timeout.as_secs()), "--watch-timeout must be from 1s to 290s");
+        Ok(())
+    }
+
+    pub async fn run(
+        self,
+        config: kube::Config,
+        namespace: &str,
+        listen: SocketAddr,
+        stop: CancellationToken,
+    ) -> Result<()> {
+        // The random part keeps a restarted pod from taking its predecessor's Lease for its own.
+        let machine = rustix::system::uname().nodename().to_string_lossy().into_owned();
+        let options = Options {
+            namespace: namespace.into(),
+            identity: format!("{machine}_{:08x}", fastrand::u32(..)),
+            listen,
+            workers: self.workers.get().into(),
+            backoff: Backoff { first: self.backoff, max: self.max_backoff },
+            resync: self.resync,
+            lease: LeaseTiming {
+                duration: self.lease_duration,
+                renew_deadline: self.renew_deadline,
+                retry: self.lease_retry,
+            },
+            request_timeout: self.request_timeout,
+            watch_timeout: self.watch_timeout,
+            collect_after: self.collect_after,
+            builtins: builtins::ALL,
+        };
+        let sandbox = sandbox::start(self.cache_dir.or_else(sandbox::cache_dir))?;
+        operon_controller::run(config, sandbox, options, stop).await.map_err(|error| anyhow::anyhow!("{error}"))
+    }
+}
+
+/// Cancelled by SIGTERM or Ctrl-C.
+pub fn on_signal() -> Result<CancellationToken> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let stop = CancellationToken::new();
+    let cancel = stop.clone();
+    tokio::spawn(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        cancel.cancel();
+    });
+    Ok(stop)
+}

@@ -1,0 +1,82 @@
+use anyhow::Result;
+use operon_controller::api::name_of;
+use operon_core::{
+    json::text,
+    kind::{Kind, Name},
+    limits::Limits,
+    manifests, names,
+    plugin::Source,
+};
+use serde_json::Map;
+
+use super::{grant, install::Installation};
+use crate::{
+    cluster::{Cluster, ClusterArgs},
+    plugin_args::Component,
+    print,
+};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  operon setup --image registry.example.com/operon:0.1.0\n  operon setup --no-deployment"
+)]
+pub struct Args {
+    /// Leave out the host's Deployment, to run `operon run` elsewhere
+    #[arg(long, conflicts_with = "image")]
+    no_deployment: bool,
+    /// The host's image. Without it, a Deployment that exists keeps its own
+    #[arg(long, value_name = "REF", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    image: Option<String>,
+    /// Print the objects as YAML, with no cluster
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+const NO_IMAGE: &str =
+    "note: the host's Deployment is left out, since no image is named. Pass --image, or start `operon run` yourself";
+
+pub async fn run(args: Args) -> Result<()> {
+    let namespace = &args.cluster.namespace;
+    let mut objects = manifests::foundation(namespace);
+    let mut image = args.image;
+    let cluster = if args.dry_run { None } else { Some(args.cluster.connect().await?) };
+    if let Some(cluster) = cluster.as_ref().filter(|_| image.is_none() && !args.no_deployment) {
+        let running = cluster.get(&Kind::DEPLOYMENT, &Name::new(namespace, names::HOST)).await?;
+        image = running.and_then(|running| {
+            running.part("spec")["template"]["spec"]["containers"][0]["image"].as_str().map(String::from)
+        });
+    }
+    if image.is_none() && !args.no_deployment {
+        eprintln!("{NO_IMAGE}");
+    }
+    objects.extend(image.map(|image| manifests::deployment(namespace, &image)));
+
+    let Some(cluster) = cluster else {
+        return print::yaml(objects.iter().chain(&default_plugin()?.manifests(namespace, false)));
+    };
+    for object in &objects {
+        let outcome = cluster.apply(object).await?;
+        print::line(format_args!("{} {} {outcome}", text(&object["kind"]), name_of(object)))?;
+    }
+    ensure_default_plugin(&cluster).await
+}
+
+/// A Plugin that exists keeps its source and config, so upgrading the host changes no revision.
+async fn ensure_default_plugin(cluster: &Cluster) -> Result<()> {
+    if cluster.plugin(names::DEFAULT_PLUGIN).await?.is_none() {
+        return default_plugin()?.apply(cluster).await.map(drop);
+    }
+    if !grant::renew(cluster, names::DEFAULT_PLUGIN).await? {
+        default_plugin()?.grant(cluster).await?;
+    }
+    print::line(format_args!("Plugin {} unchanged", names::DEFAULT_PLUGIN))
+}
+
+pub fn default_plugin() -> Result<Installation> {
+    let mut component = Component::load(&format!("builtin:{}", names::DEFAULT_PLUGIN), Limits::default())?;
+    // With no digest, applying the output of a later `setup --dry-run` changes no revision either.
+    component.source = Source { digest: None, ..component.source };
+    Installation::new(component, None, Map::new())
+}

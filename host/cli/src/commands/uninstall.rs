@@ -1,0 +1,92 @@
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use operon_controller::{api::Selection, release_parents};
+use operon_core::{
+    kind::{Kind, Name},
+    ledger::Ledger,
+    names,
+    rejection::Meaning,
+};
+
+use crate::{
+    cluster::{Cluster, ClusterArgs, poll},
+    grants, print,
+};
+
+/// How long a running host gets to do its own clean-up, which takes the catalog entries out first.
+const HOST_GRACE: Duration = Duration::from_secs(5);
+
+#[derive(clap::Args)]
+#[command(after_help = "It works with no host running.\n\nExample:\n  operon uninstall dotnetapp")]
+pub struct Args {
+    /// The Plugin
+    name: String,
+    /// Also delete the CRD, which deletes all of its objects and their workloads
+    #[arg(long)]
+    delete_crd_and_workloads: bool,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let (cluster, name) = (args.cluster.connect().await?, &args.name);
+    if !names::is_plugin_name(name) {
+        bail!("`{name}` can't be the name of a Plugin");
+    }
+    cluster.require_setup().await?;
+    let existed = delete_plugin(&cluster, name).await?;
+
+    // The CRDs name their Plugin, so this works even when the Plugin and its ledger have gone.
+    let crds = cluster.api.list_metadata(&Kind::CRD, &Selection::default()).await.context("can't list CRDs")?;
+    let mut served = Vec::new();
+    for crd in crds.iter().filter(|crd| crd.annotation(names::PLUGIN) == Some(name)) {
+        let Some(crd) = cluster.get(&Kind::CRD, &crd.name).await? else { continue };
+        let kind = operon_core::crd::Crd::of_live(&crd)?.kind;
+        release_parents(&cluster.api, &cluster.api, name, &kind)
+            .await
+            .with_context(|| format!("can't release {}", kind.resource()))?;
+        served.push(crd);
+    }
+    if let Some(ledger) = cluster.get(&Kind::CONFIG_MAP, &Ledger::name(&cluster.namespace, name)).await? {
+        cluster.api.delete(&Kind::CONFIG_MAP, &ledger).await.context("can't delete the ledger")?;
+    }
+    while let Some(plugin) = cluster.plugin(name).await?.filter(|plugin| plugin.has_finalizer()) {
+        match cluster.api.set_finalizer(&Kind::PLUGIN, &plugin, false).await {
+            Err(error) if error.meaning() != Meaning::Stale && !error.is_not_found() => {
+                return Err(error).context("can't release the Plugin");
+            }
+            _ => {}
+        }
+    }
+    if grants::revoke(&cluster, name).await? == 0 && !existed && served.is_empty() {
+        bail!("there is no Plugin {name}");
+    }
+    print::line(format_args!("Plugin {name} and its RBAC deleted"))?;
+    for crd in served {
+        if args.delete_crd_and_workloads {
+            cluster.api.delete(&Kind::CRD, &crd).await.with_context(|| format!("can't delete the CRD {}", crd.name))?;
+            print::line(format_args!("CRD {} deleted, with its objects and their workloads", crd.name))?;
+        } else {
+            print::line(format_args!("CRD {} kept, with its objects and their workloads", crd.name))?;
+        }
+    }
+    Ok(())
+}
+
+/// False if there was none.
+async fn delete_plugin(cluster: &Cluster, name: &str) -> Result<bool> {
+    let mut existed = false;
+    while let Some(plugin) = cluster.get(&Kind::PLUGIN, &Name::cluster(name)).await? {
+        existed = true;
+        match cluster.api.delete(&Kind::PLUGIN, &plugin).await {
+            Err(error) if error.meaning() == Meaning::Stale => {}
+            deleted => {
+                deleted.context("can't delete the Plugin")?;
+                break;
+            }
+        }
+    }
+    poll(HOST_GRACE, async || Ok(cluster.plugin(name).await?.is_none().then_some(()))).await?;
+    Ok(existed)
+}

@@ -1,0 +1,27 @@
+//! The `operon` command.
+
+mod builtins;
+mod cluster;
+mod commands;
+mod files;
+mod grants;
+mod logging;
+mod plugin_args;
+mod print;
+mod sandbox;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    match commands::Cli::parse().run() {
+        Ok(code) => code,
+        // The reader, such as `head`, has all that it wants.
+        Err(error) if print::is_broken_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

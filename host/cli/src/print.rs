@@ -1,0 +1,28 @@
+//! Results, on stdout.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use serde_json::Value;
+
+pub fn line(text: impl std::fmt::Display) -> Result<()> {
+    Ok(writeln!(io::stdout(), "{text}")?)
+}
+
+pub fn yaml<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Result<()> {
+    for (at, object) in objects.into_iter().enumerate() {
+        let separator = if at == 0 { "" } else { "---\n" };
+        write!(io::stdout(), "{separator}{}", to_yaml(object)?)?;
+    }
+    Ok(())
+}
+
+pub fn to_yaml(value: &Value) -> Result<String> {
+    // Folding would break long lines, which then neither grep nor diff well.
+    let options = serde_saphyr::ser_options! { min_fold_chars: usize::MAX, folded_wrap_chars: usize::MAX };
+    Ok(serde_saphyr::to_string_with_options(value, options)?)
+}
+
+pub fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}

@@ -1,0 +1,359 @@
+//! Requests to the API server, under one identity. Every request of the host and the CLI passes through here.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use http::{HeaderValue, Method, Request, Response, header};
+use kube::{Client, client::Body};
+use operon_core::{
+    kind::{Kind, Name, url_escape},
+    names,
+    object::Object,
+    problem::{Problem, Reason, truncate},
+    rejection::{Meaning, Rejection},
+};
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::{Value, json, value::RawValue};
+use tokio::time::Instant;
+
+const JSON: &str = "application/json";
+const LONGEST_HOLD: Duration = Duration::from_secs(60);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Rejected(Rejection),
+    #[error("no answer from the API server: {0}")]
+    Unreachable(String),
+    #[error("the API server's answer is unreadable: {0}")]
+    Unreadable(#[from] serde_json::Error),
+    #[error("this host may not write now")]
+    Withheld,
+}
+
+impl Error {
+    pub fn meaning(&self) -> Meaning {
+        match self {
+            Self::Rejected(rejection) => rejection.meaning(),
+            _ => Meaning::Unavailable,
+        }
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        matches!(self, Self::Rejected(Rejection { code: 404, .. }))
+    }
+
+    /// The error as a condition tells it. `doing` completes "can't …".
+    pub fn problem(&self, doing: &str) -> Problem {
+        let reason = if self.meaning() == Meaning::Forbidden { Reason::Forbidden } else { Reason::ApiError };
+        Problem::new(reason, format!("can't {doing}: {self}"))
+    }
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+type Gate = Arc<dyn Fn() -> bool + Send + Sync>;
+type Observer = Arc<dyn Fn(&str, Option<u16>) + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Api {
+    client: Client,
+    manager: Arc<str>,
+    timeout: Duration,
+    impersonate: Option<HeaderValue>,
+    gates: Vec<Gate>,
+    observer: Option<Observer>,
+    /// After a 429, no request is sent before this.
+    hold: Arc<Mutex<Instant>>,
+}
+
+/// Which objects of a kind.
+#[derive(Debug, Clone, Default)]
+pub struct Selection {
+    /// Empty for all.
+    pub namespace: String,
+    pub labels: Option<String>,
+    pub name: Option<String>,
+}
+
+impl Selection {
+    pub fn labelled(namespace: &str, labels: impl Into<String>) -> Self {
+        Self { namespace: namespace.into(), labels: Some(labels.into()), name: None }
+    }
+
+    pub fn named(name: &Name) -> Self {
+        Self { namespace: name.namespace.clone(), labels: None, name: Some(name.name.clone()) }
+    }
+}
+
+impl Api {
+    pub fn connect(
+        mut config: kube::Config,
+        identity: &str,
+        timeout: Duration,
+    ) -> std::result::Result<Self, kube::Error> {
+        // The client's own retries could send a write long after the right to make it has gone.
+        config.default_retry = false;
+        let agent = format!("operon/{} ({identity})", env!("CARGO_PKG_VERSION"));
+        config.headers.extend(HeaderValue::from_str(&agent).map(|agent| (header::USER_AGENT, agent)));
+        Ok(Self {
+            client: config.try_into()?,
+            manager: names::HOST.into(),
+            timeout,
+            impersonate: None,
+            gates: Vec::new(),
+            observer: None,
+            hold: Arc::new(Mutex::new(Instant::now())),
+        })
+    }
+
+    /// Acts as a plugin's ServiceAccount and field manager.
+    pub(crate) fn as_plugin(&self, plugin: &str, host_namespace: &str) -> Self {
+        let user = format!(
+            "system:serviceaccount:{}:{}",
+            url_escape(host_namespace),
+            url_escape(&names::service_account(plugin))
+        );
+        Self {
+            manager: names::manager(plugin).into(),
+            impersonate: Some(HeaderValue::from_str(&user).expect("escaped text is a valid header")),
+            hold: Arc::new(Mutex::new(Instant::now())),
+            ..self.clone()
+        }
+    }
+
+    pub fn with_manager(self, manager: &str) -> Self {
+        Self { manager: manager.into(), ..self }
+    }
+
+    /// Withholds each write that would start while `gate` is false.
+    pub(crate) fn writing_while(mut self, gate: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        self.gates.push(Arc::new(gate));
+        self
+    }
+
+    /// Tells `observer` each request's verb and status code.
+    pub(crate) fn observed_by(self, observer: impl Fn(&str, Option<u16>) + Send + Sync + 'static) -> Self {
+        Self { observer: Some(Arc::new(observer)), ..self }
+    }
+
+    pub fn manager(&self) -> &str {
+        &self.manager
+    }
+
+    pub(crate) fn may_write(&self) -> bool {
+        self.gates.iter().all(|gate| gate())
+    }
+
+    pub async fn get(&self, kind: &Kind, name: &Name) -> Result<Option<Object>> {
+        match self.call(Method::GET, kind.path(name), JSON, None).await {
+            Err(error) if error.is_not_found() => Ok(None),
+            answer => parse(kind, &answer?).map(Some),
+        }
+    }
+
+    /// Any path that isn't an object's, such as discovery's.
+    pub async fn get_path(&self, path: &str) -> Result<Value> {
+        Ok(serde_json::from_slice(&self.call(Method::GET, path.into(), JSON, None).await?)?)
+    }
+
+    pub async fn list(&self, kind: &Kind, selection: &Selection) -> Result<Vec<Object>> {
+        self.list_as(kind, selection, JSON).await
+    }
+
+    pub async fn list_metadata(&self, kind: &Kind, selection: &Selection) -> Result<Vec<Object>> {
+        self.list_as(kind, selection, "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1").await
+    }
+
+    async fn list_as(&self, kind: &Kind, selection: &Selection, accept: &'static str) -> Result<Vec<Object>> {
+        #[derive(Deserialize)]
+        struct Page<'a> {
+            metadata: Value,
+            #[serde(borrow)]
+            items: Option<Vec<&'a RawValue>>,
+        }
+        let mut path = format!("{}?limit=500", kind.collection_path(&selection.namespace));
+        path.extend(selection.labels.iter().map(|labels| format!("&labelSelector={}", url_escape(labels))));
+        path.extend(selection.name.iter().map(|name| format!("&fieldSelector=metadata.name%3D{}", url_escape(name))));
+        let (mut objects, mut next) = (Vec::new(), String::new());
+        loop {
+            let answer = self.call(Method::GET, format!("{path}{next}"), accept, None).await?;
+            let page: Page = serde_json::from_slice(&answer)?;
+            for item in page.items.into_iter().flatten() {
+                objects.push(Object::parse(kind, item.get())?);
+            }
+            match page.metadata["continue"].as_str() {
+                None | Some("") => return Ok(objects),
+                Some(token) => next = format!("&continue={}", url_escape(token)),
+            }
+        }
+    }
+
+    /// A forced server-side apply.
+    pub async fn apply(&self, kind: &Kind, body: &Value) -> Result<Object> {
+        self.write(Method::PATCH, kind, kind.path(&name_of(body)), "&force=true", "application/apply-patch+yaml", body)
+            .await
+    }
+
+    /// What [`Api::apply`] would answer. Nothing is stored.
+    pub async fn try_apply(&self, kind: &Kind, body: &Value) -> Result<Object> {
+        let query = "&force=true&dryRun=All";
+        self.write(Method::PATCH, kind, kind.path(&name_of(body)), query, "application/apply-patch+yaml", body).await
+    }
+
+    pub async fn create(&self, kind: &Kind, body: &Value) -> Result<Object> {
+        self.write(Method::POST, kind, kind.collection_path(&name_of(body).namespace), "", JSON, body).await
+    }
+
+    /// What [`Api::create`] would answer. Nothing is stored.
+    pub async fn try_create(&self, kind: &Kind, body: &Value) -> Result<Object> {
+        self.write(Method::POST, kind, kind.collection_path(&name_of(body).namespace), "&dryRun=All", JSON, body).await
+    }
+
+    pub async fn replace(&self, kind: &Kind, body: &Value) -> Result<Object> {
+        self.write(Method::PUT, kind, kind.path(&name_of(body)), "", JSON, body).await
+    }
+
+    /// A merge patch, whatever the object has become.
+    pub async fn merge(&self, kind: &Kind, name: &Name, patch: &Value) -> Result<Object> {
+        self.write(Method::PATCH, kind, kind.path(name), "", "application/merge-patch+json", patch).await
+    }
+
+    /// A merge patch that fails unless the object is still `seen`.
+    pub async fn amend(&self, kind: &Kind, seen: &Object, mut patch: Value) -> Result<Object> {
+        patch["metadata"]["resourceVersion"] = seen.resource_version.as_str().into();
+        self.merge(kind, &seen.name, &patch).await
+    }
+
+    /// Adds or removes the host's finalizer, unless the object has changed.
+    pub async fn set_finalizer(&self, kind: &Kind, seen: &Object, present: bool) -> Result<Object> {
+        let others = seen.finalizers.iter().map(String::as_str).filter(|finalizer| *finalizer != names::FINALIZER);
+        let finalizers: Vec<_> = others.chain(present.then_some(names::FINALIZER)).collect();
+        self.amend(kind, seen, json!({ "metadata": { "finalizers": finalizers } })).await
+    }
+
+    /// Replaces the status, unless the object has changed. A field that the schema lacks is an error.
+    pub async fn set_status(&self, kind: &Kind, seen: &Object, status: Value) -> Result<Object> {
+        let patch = json!([
+            { "op": "replace", "path": "/metadata/resourceVersion", "value": seen.resource_version },
+            { "op": "add", "path": "/status", "value": status },
+        ]);
+        let path = format!("{}/status", kind.path(&seen.name));
+        self.write(Method::PATCH, kind, path, "&fieldValidation=Strict", "application/json-patch+json", &patch).await
+    }
+
+    /// Deletes exactly the object that was seen. One that is gone already is no error.
+    pub async fn delete(&self, kind: &Kind, seen: &Object) -> Result<()> {
+        let options = json!({
+            "propagationPolicy": "Background",
+            "preconditions": { "uid": seen.uid, "resourceVersion": seen.resource_version },
+        });
+        match self.call(Method::DELETE, kind.path(&seen.name), JSON, Some((JSON, &options))).await {
+            Err(error) if !error.is_not_found() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    async fn write(
+        &self,
+        method: Method,
+        kind: &Kind,
+        path: String,
+        query: &str,
+        format: &'static str,
+        body: &Value,
+    ) -> Result<Object> {
+        let path = format!("{path}?fieldManager={}{query}", self.manager);
+        parse(kind, &self.call(method, path, JSON, Some((format, body))).await?)
+    }
+
+    async fn call(
+        &self,
+        method: Method,
+        path: String,
+        accept: &'static str,
+        body: Option<(&'static str, &Value)>,
+    ) -> Result<Bytes> {
+        let request = Request::builder().method(method).uri(path).header(header::ACCEPT, accept);
+        let request = match body {
+            Some((format, body)) => request.header(header::CONTENT_TYPE, format).body(serde_json::to_vec(body)?.into()),
+            None => request.body(Body::empty()),
+        };
+        let response = self.send(request.map_err(unreachable)?).await?;
+        let status = response.status();
+        let body = response.into_body().collect_bytes().await.map_err(unreachable)?;
+        if status.is_success() {
+            return Ok(body);
+        }
+        let rejection =
+            serde_json::from_slice::<Rejection>(&body).ok().filter(|rejection| !rejection.message.is_empty());
+        let rejection = rejection.unwrap_or_else(|| Rejection {
+            message: format!("{status}: {}", truncate(String::from_utf8_lossy(&body).trim(), 256)),
+            ..Rejection::default()
+        });
+        Err(Error::Rejected(Rejection { code: status.as_u16(), ..rejection }))
+    }
+
+    /// Sends one request, once. The timeout covers the whole answer, or a watch's headers.
+    pub(crate) async fn send(&self, mut request: Request<Body>) -> Result<Response<Body>> {
+        let hold = *self.hold.lock();
+        if hold > Instant::now() {
+            tokio::time::sleep_until(hold).await;
+        }
+        if request.method() != Method::GET && !self.may_write() {
+            return Err(Error::Withheld);
+        }
+        request
+            .headers_mut()
+            .extend(self.impersonate.clone().map(|user| (header::HeaderName::from_static("impersonate-user"), user)));
+        let (streams, method) = (is_watch(&request), request.method().clone());
+        let exchange = async {
+            let (head, body) = self.client.send(request).await?.into_parts();
+            let body = if streams && head.status.is_success() { body } else { body.collect_bytes().await?.into() };
+            Ok::<_, kube::Error>(Response::from_parts(head, body))
+        };
+        let answer = match tokio::time::timeout(self.timeout, exchange).await {
+            Ok(answer) => answer.map_err(unreachable),
+            Err(_) => Err(Error::Unreachable(format!("gave up after {:?}", self.timeout))),
+        };
+        if let Some(observer) = &self.observer {
+            observer(
+                if streams { "WATCH" } else { method.as_str() },
+                answer.as_ref().ok().map(|answer| answer.status().as_u16()),
+            );
+        }
+        if let Some(throttled) = answer.as_ref().ok().filter(|answer| answer.status() == 429) {
+            let seconds =
+                throttled.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+            let until = Instant::now() + Duration::from_secs(seconds.unwrap_or(1).max(1)).min(LONGEST_HOLD);
+            let mut hold = self.hold.lock();
+            *hold = until.max(*hold);
+        }
+        answer
+    }
+}
+
+pub(crate) fn is_watch<B>(request: &Request<B>) -> bool {
+    request.uri().query().is_some_and(|query| query.split('&').any(|pair| pair == "watch=true"))
+}
+
+pub fn name_of(body: &Value) -> Name {
+    let part = |field: &str| body["metadata"][field].as_str().unwrap_or_default();
+    Name::new(part("namespace"), part("name"))
+}
+
+fn parse(kind: &Kind, answer: &[u8]) -> Result<Object> {
+    Ok(Object::parse(kind, &String::from_utf8_lossy(answer))?)
+}
+
+/// The innermost cause is the one that says something, such as "Connection refused".
+pub(crate) fn root_cause(mut error: &dyn std::error::Error) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
+}
+
+fn unreachable(error: impl std::error::Error) -> Error {
+    Error::Unreachable(root_cause(&error))
+}

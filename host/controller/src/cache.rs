@@ -1,0 +1,190 @@
+//! The objects of one kind, as a watch and our own writes have shown them.
+
+use std::{collections::HashMap, sync::Arc};
+
+use operon_core::{kind::Name, object::Object};
+use parking_lot::RwLock;
+
+/// An object before and after. `None` is absence.
+pub type Change = (Option<Arc<Object>>, Option<Arc<Object>>);
+
+#[derive(Default)]
+pub struct Cache(RwLock<State>);
+
+#[derive(Default)]
+struct State {
+    objects: HashMap<Name, Arc<Object>>,
+    /// By the UID of their controller.
+    owned: HashMap<String, Vec<Name>>,
+    /// The latest version that the watch has delivered.
+    delivered: u64,
+    /// Goes up when a list starts and when it ends.
+    epoch: u64,
+    listing: bool,
+    synced: bool,
+}
+
+/// Taken before a request, so that its answer isn't mixed with a list that may be newer.
+#[derive(Debug, Clone, Copy)]
+pub struct Ticket(u64);
+
+impl Cache {
+    pub fn get(&self, name: &Name) -> Option<Arc<Object>> {
+        self.0.read().objects.get(name).cloned()
+    }
+
+    pub fn all(&self) -> Vec<Arc<Object>> {
+        self.0.read().objects.values().cloned().collect()
+    }
+
+    pub fn owned_by(&self, uid: &str) -> Vec<Arc<Object>> {
+        let state = self.0.read();
+        state.owned.get(uid).into_iter().flatten().filter_map(|name| state.objects.get(name).cloned()).collect()
+    }
+
+    /// Whether a list has ever finished. Until then absence means nothing.
+    pub fn is_synced(&self) -> bool {
+        self.0.read().synced
+    }
+
+    pub fn ticket(&self) -> Ticket {
+        Ticket(self.0.read().epoch)
+    }
+
+    /// Takes in a request's answer ahead of the watch, which must be one that will deliver this object too.
+    pub fn note(&self, ticket: Ticket, object: &Arc<Object>) {
+        let mut state = self.0.write();
+        // Once the watch is past this version it may have delivered a deletion, which nothing would repeat.
+        let is_ahead = object.version().is_some_and(|version| version > state.delivered);
+        if is_ahead && ticket.0 == state.epoch && !state.listing && !state.has_newer_than(object) {
+            state.put(object.clone());
+        }
+    }
+
+    pub(crate) fn begin_list(&self) {
+        let mut state = self.0.write();
+        state.listing = true;
+        state.epoch += 1;
+    }
+
+    /// Swaps in a whole list. What vanished while no watch ran is among the changes.
+    pub(crate) fn end_list(&self, listed: Vec<Arc<Object>>) -> Vec<Change> {
+        let mut state = self.0.write();
+        let mut old = std::mem::take(&mut state.objects);
+        *state = State { epoch: state.epoch + 1, synced: true, ..State::default() };
+        let mut changes = Vec::new();
+        for object in listed {
+            state.delivered = state.delivered.max(object.version().unwrap_or(0));
+            let before = old.remove(&object.name);
+            if before.as_ref().is_none_or(|before| before.resource_version != object.resource_version) {
+                changes.push((before, Some(object.clone())));
+            }
+            state.put(object);
+        }
+        changes.extend(old.into_values().map(|gone| (Some(gone), None)));
+        changes
+    }
+
+    /// The version of `name` that is cached, if it is this one. A relist then holds no second copy of it.
+    pub(crate) fn share(&self, object: Object) -> Arc<Object> {
+        let known = self.get(&object.name).filter(|known| known.resource_version == object.resource_version);
+        known.unwrap_or_else(|| Arc::new(object))
+    }
+
+    /// Takes in a watch event. `None` if the cache already knew as much.
+    pub(crate) fn deliver(&self, object: Object, deleted: bool) -> Option<Change> {
+        let mut state = self.0.write();
+        state.delivered = state.delivered.max(object.version().unwrap_or(0));
+        if state.has_newer_than(&object) {
+            return None;
+        }
+        if deleted {
+            return Some((state.remove(&object.name).or_else(|| Some(Arc::new(object))), None));
+        }
+        if state.objects.get(&object.name).is_some_and(|known| known.resource_version == object.resource_version) {
+            return None;
+        }
+        let object = Arc::new(object);
+        Some((state.put(object.clone()), Some(object)))
+    }
+}
+
+impl State {
+    fn has_newer_than(&self, object: &Object) -> bool {
+        self.objects
+            .get(&object.name)
+            .and_then(|known| known.version().zip(object.version()))
+            .is_some_and(|(known, new)| known > new)
+    }
+
+    fn put(&mut self, object: Arc<Object>) -> Option<Arc<Object>> {
+        let before = self.remove(&object.name);
+        if let Some(owner) = &object.controller {
+            self.owned.entry(owner.uid.clone()).or_insert_with(|| Vec::with_capacity(1)).push(object.name.clone());
+        }
+        self.objects.insert(object.name.clone(), object);
+        before
+    }
+
+    fn remove(&mut self, name: &Name) -> Option<Arc<Object>> {
+        let object = self.objects.remove(name)?;
+        if let Some(owner) = &object.controller
+            && let Some(names) = self.owned.get_mut(&owner.uid)
+        {
+            names.retain(|owned| owned != name);
+            if names.is_empty() {
+                self.owned.remove(&owner.uid);
+            }
+        }
+        Some(object)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use operon_core::kind::Kind;
+    use serde_json::json;
+
+    use super::*;
+
+    fn object(name: &str, version: u64) -> Object {
+        let owner = json!({ "kind": "K", "name": "p", "uid": "owner", "controller": true });
+        let object =
+            json!({ "metadata": { "name": name, "resourceVersion": version.to_string(), "ownerReferences": [owner] } });
+        Object::parse(&Kind::CONFIG_MAP, &object.to_string()).unwrap()
+    }
+
+    fn versions(cache: &Cache) -> Vec<u64> {
+        cache.owned_by("owner").iter().filter_map(|object| object.version()).collect()
+    }
+
+    #[test]
+    fn a_lagging_watch_does_not_undo_our_own_write() {
+        let cache = Cache::default();
+        cache.note(cache.ticket(), &Arc::new(object("a", 9)));
+        for (version, deleted) in [(5, false), (7, true), (9, false)] {
+            assert!(cache.deliver(object("a", version), deleted).is_none());
+        }
+        assert_eq!(versions(&cache), [9]);
+    }
+
+    #[test]
+    fn a_late_answer_does_not_bring_back_a_deleted_object() {
+        let cache = Cache::default();
+        let ticket = cache.ticket();
+        cache.deliver(object("a", 6), true);
+        cache.note(ticket, &Arc::new(object("a", 5)));
+        cache.begin_list();
+        cache.end_list(Vec::new());
+        cache.note(ticket, &Arc::new(object("b", 7)));
+        assert!(versions(&cache).is_empty());
+    }
+
+    #[test]
+    fn a_relist_reports_what_vanished_and_not_what_stayed() {
+        let cache = Cache::default();
+        cache.end_list(vec![Arc::new(object("a", 1)), Arc::new(object("b", 2))]);
+        let changes = cache.end_list(vec![Arc::new(object("b", 2))]);
+        assert!(matches!(changes.as_slice(), [(Some(gone), None)] if gone.name.name == "a"));
+    }
+}

@@ -1,0 +1,45 @@
+//! What is remembered of a parent between reconciles. Losing it costs at most an early retry.
+
+use std::{collections::HashMap, time::Instant};
+
+use operon_core::backoff::Repairs;
+
+use crate::queue::Cause;
+
+#[derive(Default)]
+pub struct Memo {
+    /// A digest of the parent's UID, its generation and the revision. When it changes, the rest starts afresh.
+    pub intent: u64,
+    /// A digest of all that the last reconcile was given.
+    pub inputs: Option<u64>,
+    pub failures: u32,
+    /// The last reconcile failed, so only `due` or new input brings another.
+    pub holding: bool,
+    pub due: Option<Instant>,
+    /// By child key.
+    pub contests: HashMap<String, Contest>,
+}
+
+/// The recent writes to one child.
+pub struct Contest {
+    pub repairs: Repairs,
+    /// Who changed which field, as far as the last repair showed.
+    pub rival: Option<String>,
+}
+
+impl Memo {
+    /// Whether a reconcile would only repeat the last one. This is what keeps the echo of our own status write, and
+    /// a resync, from cutting a backoff short.
+    pub fn can_skip(&self, inputs: u64, cause: Cause) -> bool {
+        self.inputs == Some(inputs)
+            && match cause {
+                Cause::Change => true,
+                Cause::Sweep => self.holding,
+                Cause::Due => false,
+            }
+    }
+
+    pub fn again_by(&mut self, time: Instant) {
+        self.due = Some(self.due.map_or(time, |due| due.min(time)));
+    }
+}

@@ -1,0 +1,25 @@
+//! The running host: watches, queues, the Lease, and every write.
+
+pub mod api;
+mod cache;
+mod catalog;
+mod events;
+mod fleet;
+mod health;
+mod host;
+mod lease;
+mod metrics;
+mod options;
+mod plugin;
+mod queue;
+pub mod store;
+mod watch;
+
+pub use host::{Error, run};
+pub use options::{Builtin, LeaseTiming, Options};
+pub use plugin::removal::release_parents;
+
+/// The current time as Kubernetes writes it.
+fn now() -> String {
+    format!("{:.0}", jiff::Timestamp::now())
+}

@@ -1,0 +1,39 @@
+//! What `operon run` can be told.
+
+use std::{net::SocketAddr, time::Duration};
+
+use operon_core::backoff::Backoff;
+
+#[derive(Debug, Clone)]
+pub struct Options {
+    pub namespace: String,
+    /// This process's name in the Lease, in Events and in its user agent.
+    pub identity: String,
+    /// Where to serve health and metrics.
+    pub listen: SocketAddr,
+    /// How many parents of one plugin are reconciled at once.
+    pub workers: usize,
+    pub backoff: Backoff,
+    pub resync: Duration,
+    pub lease: LeaseTiming,
+    pub request_timeout: Duration,
+    /// How long one watch request lasts, which bounds how long a silent connection goes unnoticed.
+    pub watch_timeout: Duration,
+    /// How long stored bytes must be unused before they are deleted.
+    pub collect_after: Duration,
+    pub builtins: &'static [Builtin],
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct LeaseTiming {
+    pub duration: Duration,
+    pub renew_deadline: Duration,
+    pub retry: Duration,
+}
+
+/// A plugin inside the binary.
+#[derive(Debug, Clone, Copy)]
+pub struct Builtin {
+    pub name: &'static str,
+    pub component: &'static [u8],
+}

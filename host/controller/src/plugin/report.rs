@@ -1,0 +1,118 @@
+//! A Plugin's status.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use operon_core::{
+    conditions,
+    contract::{Condition, Health, Verdict},
+    digest::Digest,
+    json,
+    kind::{Kind, Name},
+    object::Object,
+    plugin::{Spec, Status},
+    problem::{Problem, Reason},
+};
+use serde_json::{Value, json};
+
+use super::{Supervisor, load};
+
+/// The counts change with every parent, so alone they are written no more often than this.
+const COUNTS_INTERVAL: Duration = Duration::from_millis(900);
+/// A restart on a settled cluster writes nothing, unless loading and listing take longer than this.
+const QUIET_START: Duration = Duration::from_secs(30);
+
+pub struct Reporter {
+    started: Instant,
+    last_write: Option<Instant>,
+    /// A built-in plugin's name and digest.
+    builtin: Option<(String, Digest)>,
+}
+
+impl Default for Reporter {
+    fn default() -> Self {
+        Self { started: Instant::now(), last_write: None, builtin: None }
+    }
+}
+
+impl Supervisor {
+    /// `plugin` is the object that `problem` is about, which the cache may have moved on from.
+    pub(super) async fn report(&mut self, plugin: &Object, problem: Option<Problem>) {
+        let host = self.host.clone();
+        let current = host.plugins.get(&Name::cluster(&self.name));
+        let Some(plugin) =
+            current.filter(|current| current.uid == plugin.uid && current.generation == plugin.generation)
+        else {
+            return;
+        };
+        let stored = plugin.part("status");
+        let reason = problem.as_ref().map(|problem| problem.reason);
+        let is_restart = reason == Some(Reason::Starting) && stored["observedGeneration"] == plugin.generation;
+        if (is_restart && self.reporter.started.elapsed() < QUIET_START)
+            || (reason == Some(Reason::Removing) && self.records.ledger.crd.is_none())
+        {
+            return;
+        }
+
+        let mut status = json!(self.status(&plugin));
+        json::drop_nulls(&mut status);
+        let verdict = problem.clone().map_or_else(|| self.serving_verdict(), Verdict::from);
+        let mut fresh = conditions::of_verdict(&verdict);
+        fresh.extend(
+            problem
+                .iter()
+                .filter(|problem| problem.reason == Reason::Paused)
+                .map(|why| Condition::raised(conditions::PAUSED, why)),
+        );
+        let keep = |name: &str| !conditions::OF_THE_HOST.contains(&name);
+        status["conditions"] = conditions::merge(&stored, &fresh, keep, plugin.generation, &crate::now());
+
+        let is_urgent = status["conditions"] != stored["conditions"];
+        let is_too_soon = self.reporter.last_write.is_some_and(|last| last.elapsed() < COUNTS_INTERVAL);
+        if json::same(&status, &stored) || (is_too_soon && !is_urgent) {
+            return;
+        }
+        self.reporter.last_write = Some(Instant::now());
+        let ticket = host.plugins.ticket();
+        match host.api.set_status(&Kind::PLUGIN, &plugin, status).await {
+            Ok(written) => host.plugins.note(ticket, &Arc::new(written)),
+            Err(error) => return tracing::debug!("can't write the Plugin's status: {error}"),
+        }
+        let was = conditions::find(&stored, conditions::READY).unwrap_or(&Value::Null);
+        let is_news = was["reason"] != *verdict.reason || was["observedGeneration"] != plugin.generation;
+        if is_news && (verdict.health == Health::Failed || reason == Some(Reason::WatchStale)) {
+            host.events.warning(&Kind::PLUGIN, &plugin, &verdict.reason, &verdict.message);
+        }
+    }
+
+    fn serving_verdict(&self) -> Verdict {
+        let revision = self.records.ledger.serving.as_deref().unwrap_or_default();
+        Verdict { health: Health::Ready, reason: "Serving".into(), message: format!("Revision {revision} serves") }
+    }
+
+    fn status(&mut self, plugin: &Object) -> Status {
+        let builtin = Spec::of(plugin).ok().and_then(|spec| self.builtin_digest(spec.source.builtin?));
+        let ledger = &self.records.ledger;
+        let counts = self.lineup.fleet().filter(|fleet| fleet.parents.is_synced()).map(|fleet| fleet.counts());
+        Status {
+            observed_generation: plugin.generation,
+            revision: ledger.serving.clone(),
+            version: ledger.serving().map(|revision| revision.version.clone()),
+            serves: ledger.crd.as_ref().map(|crd| crd.kind.resource()),
+            parents: counts.map(|(_, all)| all as i64),
+            ready_parents: counts.map(|(ready, _)| ready as i64),
+            ready: counts.map(|(ready, all)| format!("{ready}/{all}")),
+            newer_builtin: builtin.filter(|digest| ledger.serving().is_some_and(|revision| revision.code != *digest)),
+        }
+    }
+
+    fn builtin_digest(&mut self, name: String) -> Option<Digest> {
+        if self.reporter.builtin.as_ref().is_none_or(|(known, _)| *known != name) {
+            self.reporter.builtin =
+                load::builtin(&self.host, &name).ok().map(|component| (name, Digest::of(component)));
+        }
+        self.reporter.builtin.as_ref().map(|(_, digest)| digest.clone())
+    }
+}

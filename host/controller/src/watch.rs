@@ -1,0 +1,277 @@
+//! Keeps a [`Cache`] current with kube-runtime's watcher. Each watch has its own task and its own backoff.
+
+use std::{
+    borrow::Cow,
+    ops::Deref,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use futures::StreamExt;
+use kube::{
+    Client, Resource,
+    core::{DynamicResourceScope, ObjectMeta},
+    runtime::watcher::{self, Event},
+};
+use operon_core::{backoff::Backoff, kind::Kind, object::Object};
+use parking_lot::Mutex;
+use serde::{Deserialize, Deserializer, de::Error as _};
+use serde_json::value::RawValue;
+use tokio::sync::Notify;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+
+use crate::{
+    api::{self, Api, Selection},
+    cache::{Cache, Change},
+};
+
+const BACKOFF: Backoff = Backoff { first: Duration::from_millis(200), max: Duration::from_secs(15) };
+/// The watcher reconnects at once when a stream ends, even one that was empty.
+const MIN_STREAM: Duration = Duration::from_millis(500);
+/// Beyond the watch timeout, silence for this long makes a watch stale.
+const GRACE: Duration = Duration::from_secs(10);
+
+pub enum Notice {
+    /// The first list is in. No change is reported for its objects.
+    Synced,
+    Changed(Change),
+}
+
+pub struct Watch {
+    pub kind: Kind,
+    shared: Arc<Shared>,
+    timeout: Duration,
+    _task: AbortOnDropHandle<()>,
+}
+
+struct Shared {
+    cache: Cache,
+    link: Mutex<Link>,
+    retry_now: Notify,
+}
+
+struct Link {
+    last_contact: Instant,
+    last_stream: Option<Instant>,
+    failures: u32,
+    trouble: Option<Trouble>,
+}
+
+/// Why a watch isn't current.
+#[derive(Debug, Clone)]
+pub struct Trouble {
+    pub code: Option<u16>,
+    pub message: String,
+    pub since: Instant,
+}
+
+impl Watch {
+    pub fn start(
+        api: &Api,
+        kind: &Kind,
+        selection: Selection,
+        timeout: Duration,
+        tell: impl Fn(&Cache, Notice) + Send + Sync + 'static,
+    ) -> Self {
+        let link = Link { last_contact: Instant::now(), last_stream: None, failures: 0, trouble: None };
+        let shared = Arc::new(Shared { cache: Cache::default(), link: Mutex::new(link), retry_now: Notify::new() });
+        let client = client(api.clone(), shared.clone());
+        let resource = match selection.namespace.as_str() {
+            "" => kube::Api::all_with(client, kind),
+            namespace => kube::Api::namespaced_with(client, namespace, kind),
+        };
+        let config = watcher::Config {
+            label_selector: selection.labels,
+            field_selector: selection.name.map(|name| format!("metadata.name={name}")),
+            timeout: Some(timeout.as_secs().clamp(1, 290) as u32),
+            ..watcher::Config::default()
+        };
+        let task = tokio::spawn(follow(resource, config, kind.clone(), shared.clone(), tell).in_current_span());
+        Self { kind: kind.clone(), shared, timeout, _task: AbortOnDropHandle::new(task) }
+    }
+
+    /// How long ago the API server last showed this watch to be alive.
+    pub fn silence(&self) -> Duration {
+        self.shared.link.lock().last_contact.elapsed()
+    }
+
+    pub fn trouble(&self) -> Option<Trouble> {
+        let link = self.shared.link.lock();
+        let since = link.last_contact + self.timeout + GRACE;
+        let silent = || Trouble { code: None, message: "the API server has gone silent".into(), since };
+        link.trouble.clone().or_else(|| (Instant::now() > since).then(silent))
+    }
+
+    /// Cuts a backoff short, since whatever was wrong may have been mended.
+    pub fn retry_now(&self) {
+        self.shared.retry_now.notify_waiters();
+    }
+}
+
+impl Deref for Watch {
+    type Target = Cache;
+
+    fn deref(&self) -> &Cache {
+        &self.shared.cache
+    }
+}
+
+/// The watcher reports no reconnection and puts no timeout on a list, so its requests pass through here.
+fn client(api: Api, shared: Arc<Shared>) -> Client {
+    let send = move |request: http::Request<kube::client::Body>| {
+        let (api, shared) = (api.clone(), shared.clone());
+        async move {
+            if !api::is_watch(&request) {
+                return api.send(request).await;
+            }
+            let last = shared.link.lock().last_stream;
+            tokio::time::sleep(last.map_or(Duration::ZERO, |last| MIN_STREAM.saturating_sub(last.elapsed()))).await;
+            let response = api.send(request).await?;
+            if response.status().is_success() {
+                let (mut link, now) = (shared.link.lock(), Instant::now());
+                (link.last_contact, link.last_stream, link.trouble) = (now, Some(now), None);
+            }
+            Ok(response)
+        }
+    };
+    Client::new(tower::service_fn(send), "default")
+}
+
+async fn follow(
+    resource: kube::Api<Wire>,
+    config: watcher::Config,
+    kind: Kind,
+    shared: Arc<Shared>,
+    tell: impl Fn(&Cache, Notice),
+) {
+    let cache = &shared.cache;
+    let read = |wire: Wire| {
+        Object::parse(&kind, wire.raw.get())
+            .inspect_err(|_| tracing::warn!("skipping a {} whose metadata is unreadable", kind.name))
+            .ok()
+    };
+    loop {
+        let (mut events, mut listed) = (watcher::watcher(resource.clone(), config.clone()).boxed(), Vec::new());
+        while let Some(event) = events.next().await {
+            let mut changes = Vec::new();
+            match event {
+                Ok(Event::Init) => {
+                    listed.clear();
+                    cache.begin_list();
+                    continue;
+                }
+                Ok(Event::InitApply(wire)) => listed.extend(read(wire).map(|object| cache.share(object))),
+                Ok(Event::InitDone) if cache.is_synced() => changes = cache.end_list(std::mem::take(&mut listed)),
+                Ok(Event::InitDone) => {
+                    cache.end_list(std::mem::take(&mut listed));
+                    tell(cache, Notice::Synced);
+                }
+                Ok(Event::Apply(wire)) => changes.extend(read(wire).and_then(|object| cache.deliver(object, false))),
+                Ok(Event::Delete(wire)) => changes.extend(read(wire).and_then(|object| cache.deliver(object, true))),
+                Err(error) => match back_off(&shared, &kind, &error).await {
+                    Resume::FromLastVersion => continue,
+                    Resume::FromList => break,
+                },
+            }
+            shared.link.lock().last_contact = Instant::now();
+            changes.into_iter().for_each(|change| tell(cache, Notice::Changed(change)));
+        }
+    }
+}
+
+enum Resume {
+    FromLastVersion,
+    FromList,
+}
+
+async fn back_off(shared: &Shared, kind: &Kind, error: &watcher::Error) -> Resume {
+    use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
+    let (code, message) = match error {
+        WatchError(status)
+        | InitialListFailed(kube::Error::Api(status))
+        | WatchStartFailed(kube::Error::Api(status))
+        | WatchFailed(kube::Error::Api(status)) => (Some(status.code), status.message.trim().to_owned()),
+        other => (None, api::root_cause(other)),
+    };
+    let wait = {
+        let mut link = shared.link.lock();
+        // Only a stream that lasted shows that the trouble is over: a list can succeed where the watch then fails.
+        let lasted = link.trouble.is_none() && link.last_stream.is_some_and(|start| start.elapsed() > 4 * MIN_STREAM);
+        link.failures = if lasted { 1 } else { link.failures.saturating_add(1) };
+        if link.failures == 3 {
+            tracing::warn!("can't watch {}: {message}", kind.resource());
+        }
+        let since = link.trouble.as_ref().map_or_else(Instant::now, |trouble| trouble.since);
+        link.trouble = Some(Trouble { code, message, since });
+        // A 429 has set its own wait, which every request of this identity keeps.
+        if code == Some(429) {
+            BACKOFF.first
+        } else {
+            BACKOFF.after(link.failures).mul_f64(1.0 - fastrand::f64() / 4.0)
+        }
+    };
+    let _ = tokio::time::timeout(wait, shared.retry_now.notified()).await;
+    // 404: the CRD was replaced. 504: our version is from a future that a restored etcd doesn't have.
+    if matches!(code, Some(404 | 410 | 504)) { Resume::FromList } else { Resume::FromLastVersion }
+}
+
+/// An object as it arrived, with just the metadata that the watcher needs.
+#[derive(Clone)]
+struct Wire {
+    meta: ObjectMeta,
+    raw: Box<RawValue>,
+}
+
+/// It may be a Secret.
+impl std::fmt::Debug for Wire {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Wire").finish_non_exhaustive()
+    }
+}
+
+impl<'de> Deserialize<'de> for Wire {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Top {
+            metadata: Metadata,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Metadata {
+            resource_version: Option<String>,
+        }
+        let raw = Box::<RawValue>::deserialize(deserializer)?;
+        let Top { metadata } = serde_json::from_str(raw.get()).map_err(D::Error::custom)?;
+        Ok(Self { meta: ObjectMeta { resource_version: metadata.resource_version, ..ObjectMeta::default() }, raw })
+    }
+}
+
+impl Resource for Wire {
+    type DynamicType = Kind;
+    type Scope = DynamicResourceScope;
+
+    fn kind(kind: &Kind) -> Cow<'_, str> {
+        kind.name.as_ref().into()
+    }
+
+    fn group(kind: &Kind) -> Cow<'_, str> {
+        kind.group().into()
+    }
+
+    fn version(kind: &Kind) -> Cow<'_, str> {
+        kind.version().into()
+    }
+
+    fn plural(kind: &Kind) -> Cow<'_, str> {
+        kind.plural.as_ref().into()
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.meta
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.meta
+    }
+}

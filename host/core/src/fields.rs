@@ -1,0 +1,122 @@
+//! Who owns which field, from `metadata.managedFields`.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+use serde_json::{Value, value::RawValue};
+
+use crate::{json, object::Object};
+
+#[derive(Deserialize)]
+struct Entry<'a> {
+    #[serde(default)]
+    manager: String,
+    #[serde(default)]
+    operation: String,
+    #[serde(default)]
+    subresource: String,
+    #[serde(rename = "fieldsV1", borrow)]
+    fields: Option<&'a RawValue>,
+}
+
+impl Entry<'_> {
+    fn is_applied_by(&self, manager: &str) -> bool {
+        self.manager == manager && self.operation == "Apply" && self.subresource.is_empty()
+    }
+
+    fn fields(&self) -> Value {
+        self.fields.and_then(|fields| serde_json::from_str(fields.get()).ok()).unwrap_or_default()
+    }
+
+    fn paths(&self) -> BTreeSet<String> {
+        let mut paths = BTreeSet::new();
+        collect_paths(&self.fields(), "", &mut paths);
+        paths
+    }
+}
+
+fn entries(object: &Object) -> Vec<Entry<'_>> {
+    serde_json::from_str(object.managed_fields()).unwrap_or_default()
+}
+
+/// The set of fields that `manager` owns through server-side apply.
+pub fn applied_by(object: &Object, manager: &str) -> Value {
+    entries(object).iter().find(|entry| entry.is_applied_by(manager)).map(Entry::fields).unwrap_or_default()
+}
+
+/// A path through maps, as a field set spells it.
+pub fn set_path(path: &[String]) -> Vec<String> {
+    path.iter().map(|name| format!("f:{name}")).collect()
+}
+
+/// Writes down the fields in `set` together with their values in `live`.
+pub fn write_owned(set: &Value, live: &Value, out: &mut String) {
+    let mut is_leaf = true;
+    for (step, inner) in json::members(set) {
+        is_leaf = false;
+        out.push_str(step);
+        out.push('(');
+        if let Some(value) = follow(step, live) {
+            write_owned(inner, value, out);
+        }
+        out.push(')');
+    }
+    if is_leaf {
+        out.push_str(&live.to_string());
+    }
+}
+
+fn follow<'a>(step: &str, value: &'a Value) -> Option<&'a Value> {
+    match step.split_once(':')? {
+        ("f", name) => value.get(name),
+        ("i", index) => value.get(index.parse::<usize>().ok()?),
+        ("v", wanted) => {
+            let wanted: Value = serde_json::from_str(wanted).ok()?;
+            json::items(value).iter().find(|item| **item == wanted)
+        }
+        ("k", key) => {
+            let key: Value = serde_json::from_str(key).ok()?;
+            json::items(value).iter().find(|item| json::members(&key).all(|(name, wanted)| item[name] == *wanted))
+        }
+        _ => None,
+    }
+}
+
+/// The leaves of a field set, as `spec.ports[{"port":80}].name`.
+fn collect_paths(set: &Value, prefix: &str, paths: &mut BTreeSet<String>) {
+    for (step, inner) in json::members(set) {
+        let path = match step.split_once(':') {
+            Some(("f", name)) if prefix.is_empty() => name.to_owned(),
+            Some(("f", name)) => format!("{prefix}.{name}"),
+            Some((_, item)) => format!("{prefix}[{item}]"),
+            None => continue,
+        };
+        if json::members(inner).next().is_none() {
+            paths.insert(path);
+        } else {
+            collect_paths(inner, &path, paths);
+        }
+    }
+}
+
+/// The managers that an apply took fields from, each with one such field.
+pub fn overridden(before: &Object, after: &Object, manager: &str) -> Vec<(String, String)> {
+    let after = entries(after);
+    let ours = after.iter().find(|entry| entry.is_applied_by(manager)).map(Entry::paths).unwrap_or_default();
+    let mut others = entries(before);
+    others.retain(|entry| !entry.is_applied_by(manager));
+    let lost = |old: Entry| {
+        let kept: BTreeSet<_> = after.iter().filter(|new| new.manager == old.manager).flat_map(Entry::paths).collect();
+        let field = old.paths().into_iter().find(|path| ours.contains(path) && !kept.contains(path))?;
+        Some((old.manager, field))
+    };
+    others.into_iter().filter_map(lost).collect()
+}
+
+/// The other managers with fields at or under `field`, such as `spec.ports`.
+pub fn others_under(object: &Object, manager: &str, field: &str) -> BTreeSet<String> {
+    let is_under =
+        |path: &String| path.strip_prefix(field).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']));
+    let others = entries(object).into_iter().filter(|entry| !entry.is_applied_by(manager));
+    others.filter(|entry| entry.paths().iter().any(is_under)).map(|entry| entry.manager).collect()
+}

@@ -1,0 +1,78 @@
+//! A small plugin, Widget, for this crate's tests.
+
+use serde_json::{Value, json};
+
+use crate::{
+    contract,
+    description::Description,
+    kind::Kind,
+    object::Object,
+    output::{Output, Rules},
+};
+
+pub fn crd() -> Value {
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "spec": {
+            "group": "example.com",
+            "names": { "kind": "Widget", "plural": "widgets" },
+            "scope": "Namespaced",
+            "versions": [{ "name": "v1", "schema": { "openAPIV3Schema": { "type": "object" } } }],
+        },
+    })
+}
+
+pub fn parent_kind() -> Kind {
+    Kind::known("example.com/v1", "Widget", "widgets", true)
+}
+
+pub fn parent(namespace: &str) -> Object {
+    let parent = json!({ "metadata": { "name": "w", "namespace": namespace, "uid": "parent-uid" } });
+    Object::parse(&parent_kind(), &parent.to_string()).unwrap()
+}
+
+pub fn raw_description(namespaced: bool, kinds: &[Kind]) -> contract::Description {
+    let mut crd = crd();
+    crd["spec"]["scope"] = if namespaced { "Namespaced" } else { "Cluster" }.into();
+    let child_kind = |kind: &Kind| contract::ChildKind { kind: kind.clone(), restart_paths: Vec::new(), options: None };
+    contract::Description {
+        name: "widgets".into(),
+        version: "1".into(),
+        crd: crd.to_string(),
+        writes: kinds.iter().map(child_kind).collect(),
+        reads: Vec::new(),
+        config_schema: None,
+        options: None,
+    }
+}
+
+pub fn config_map(name: &str) -> Value {
+    json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "name": name }, "data": { "k": "v" } })
+}
+
+/// Checks these children, keyed `k0`, `k1` and so on, for a parent that is cluster-scoped if it has no namespace.
+pub fn check_output(parent_namespace: &str, objects: &[Value]) -> Result<Output, String> {
+    let kinds = [Kind::CONFIG_MAP, Kind::SECRET, Kind::NAMESPACE];
+    let namespaced = !parent_namespace.is_empty();
+    let description =
+        Description::check(raw_description(namespaced, &kinds[..if namespaced { 2 } else { 3 }])).unwrap();
+    let child = |(at, object): (usize, &Value)| contract::Child {
+        key: format!("k{at}"),
+        content: contract::Content::Object(object.to_string()),
+        after: Vec::new(),
+        leave: Vec::new(),
+        keep_when_omitted: false,
+        keep_after_parent: false,
+        recreate: false,
+        options: None,
+    };
+    let raw = contract::Output { children: objects.iter().enumerate().map(child).collect(), ..Default::default() };
+    let rules = Rules {
+        plugin: "widgets".into(),
+        host_namespace: "operon-system".into(),
+        granted_namespaces: vec!["granted".into()],
+        max_children: 10,
+    };
+    Output::check(raw, &parent(parent_namespace).name, &description, &rules)
+}

@@ -1,0 +1,33 @@
+//! Operon's decisions, as pure functions. Nothing here does I/O, so the host and the offline commands share it all.
+
+pub mod backoff;
+pub mod blob;
+pub mod catalog;
+pub mod conditions;
+pub mod contract;
+pub mod crd;
+pub mod description;
+pub mod digest;
+pub mod evolution;
+pub mod fields;
+pub mod json;
+pub mod kind;
+pub mod ledger;
+pub mod limits;
+pub mod manifests;
+pub mod names;
+pub mod object;
+pub mod output;
+pub mod plan;
+pub mod plugin;
+pub mod problem;
+pub mod program;
+pub mod rbac;
+pub mod redact;
+pub mod rejection;
+pub mod schema;
+pub mod status;
+pub mod units;
+
+#[cfg(test)]
+mod fixtures;

@@ -1,0 +1,54 @@
+//! The names that users, and stored objects, depend on.
+
+pub const GROUP: &str = "operon.dev";
+pub const DEFAULT_NAMESPACE: &str = "operon-system";
+pub const DEFAULT_PLUGIN: &str = "dotnetapp";
+/// The host's ServiceAccount, Deployment, Lease and field manager.
+pub const HOST: &str = "operon";
+pub const FINALIZER: &str = "operon.dev/cleanup";
+
+/// The prefix of every label and annotation that the host owns.
+pub const PREFIX: &str = "operon.dev/";
+pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+/// On a CRD, RBAC object or ledger: the Plugin that it belongs to.
+pub const PLUGIN: &str = "operon.dev/plugin";
+/// On a child: the key that it was rendered under.
+pub const KEY: &str = "operon.dev/key";
+/// On a child: its parent by name, since a backup drops owner references.
+pub const PARENT: &str = "operon.dev/parent";
+/// On a Secret child: a digest of its data, which may stand nowhere else.
+pub const CONTENT_DIGEST: &str = "operon.dev/content-digest";
+pub const PAUSED: &str = "operon.dev/paused";
+
+/// The field manager, and the `managed-by` label, of a plugin's children.
+pub fn manager(plugin: &str) -> String {
+    format!("{plugin}-operator")
+}
+
+pub fn service_account(plugin: &str) -> String {
+    format!("plugin-{plugin}")
+}
+
+/// Lower-case letters, digits and inner dashes, as in RFC 1123.
+pub fn is_dns_label(name: &str) -> bool {
+    (1..=63).contains(&name.len())
+        && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
+        && !name.starts_with('-')
+        && !name.ends_with('-')
+}
+
+pub fn is_dns_subdomain(name: &str) -> bool {
+    name.len() <= 253 && name.split('.').all(is_dns_label)
+}
+
+/// Letters, digits, `-`, `_` and `.`: the keys of children and the names of catalog entries.
+pub fn is_key(key: &str) -> bool {
+    (1..=253).contains(&key.len()) && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+}
+
+/// The longest Plugin name whose [`manager`] is still a label value.
+pub const MAX_PLUGIN_NAME: usize = 54;
+
+pub fn is_plugin_name(name: &str) -> bool {
+    is_dns_label(name) && name.len() <= MAX_PLUGIN_NAME
+}

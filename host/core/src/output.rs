@@ -1,0 +1,340 @@
+//! Checks what `render` returned. One fault refuses all of it, before any write.
+
+use std::collections::BTreeMap;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::{Map, Value};
+
+use crate::{
+    catalog,
+    contract::{self, Content},
+    description::Description,
+    digest::Digest,
+    json,
+    kind::{Address, Kind, Name},
+    limits::MAX_DEPTH,
+    names,
+};
+
+/// Where a plugin's children may go.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Rules {
+    pub plugin: String,
+    pub host_namespace: String,
+    /// Namespaces that a cluster-scoped parent may write to without owning them.
+    pub granted_namespaces: Vec<String>,
+    pub max_children: usize,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Output {
+    /// Namespaces first, then in the plugin's order.
+    pub children: Vec<Child>,
+    /// Why each child that can't be rendered yet can't, by key.
+    pub pending: BTreeMap<String, String>,
+    /// By catalog key.
+    pub catalog: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Child {
+    pub key: String,
+    pub address: Address,
+    /// With its namespace and the host's labels and annotations, but no owner reference.
+    pub object: Value,
+    pub leave: Vec<Vec<String>>,
+    pub recreate: bool,
+}
+
+impl Output {
+    pub fn check(
+        raw: contract::Output,
+        parent: &Name,
+        description: &Description,
+        rules: &Rules,
+    ) -> Result<Self, String> {
+        contract::check_options(raw.options.as_deref())?;
+        if raw.children.is_empty() && !raw.childless {
+            return Err("it has no children, and doesn't say that it means to have none".into());
+        }
+        if raw.children.len() > rules.max_children {
+            return Err(format!(
+                "it has {} children, and limits.children is {}",
+                raw.children.len(),
+                rules.max_children
+            ));
+        }
+        let mut output = Self { catalog: catalog::check(&rules.plugin, parent, raw.catalog)?, ..Self::default() };
+        for child in raw.children {
+            let key = child.key.clone();
+            if !names::is_key(&key) {
+                return Err(format!("the child key `{key}` must be 1 to 253 letters, digits, `-`, `_` or `.`"));
+            }
+            if output.pending.contains_key(&key) || output.children.iter().any(|earlier| earlier.key == key) {
+                return Err(format!("the child key `{key}` is used twice"));
+            }
+            output.add(child, parent, description, rules).map_err(|why| format!("child `{key}`: {why}"))?;
+        }
+        output.children.sort_by_key(|child| !child.address.kind.is(&Kind::NAMESPACE));
+        if parent.namespace.is_empty() {
+            output.check_namespaces(rules)?;
+        }
+        Ok(output)
+    }
+
+    fn add(
+        &mut self,
+        raw: contract::Child,
+        parent: &Name,
+        description: &Description,
+        rules: &Rules,
+    ) -> Result<(), String> {
+        contract::check_options(raw.options.as_deref())?;
+        if !raw.after.is_empty() || raw.keep_when_omitted || raw.keep_after_parent {
+            return Err("this host neither orders nor keeps children".into());
+        }
+        let text = match raw.content {
+            Content::Object(text) => text,
+            Content::NotYet(why) => {
+                self.pending.insert(raw.key, why);
+                return Ok(());
+            }
+        };
+        let mut object: Value =
+            serde_json::from_str(&text).map_err(|error| format!("it isn't readable JSON: {error}"))?;
+        if json::deeper_than(&object, MAX_DEPTH) {
+            return Err(format!("it nests more than {MAX_DEPTH} levels deep"));
+        }
+        json::drop_nulls(&mut object);
+        let address = address(&object, parent, description, rules)?;
+        if let Some(twin) = self.children.iter().find(|earlier| earlier.address == address) {
+            return Err(format!("{address} is also the child `{}`", twin.key));
+        }
+        check_metadata(&object, rules)?;
+        stamp(&mut object, &raw.key, &address, parent, description, rules);
+        if address.kind.is(&Kind::SECRET) {
+            normalise_secret(&mut object)?;
+        }
+        let leave = raw.leave.iter().map(|pointer| left_path(pointer, &object)).collect::<Result<_, _>>()?;
+        self.children.push(Child { key: raw.key, address, object, leave, recreate: raw.recreate });
+        Ok(())
+    }
+
+    /// A cluster-scoped parent writes only to Namespaces that are its own children, or that the Plugin grants.
+    fn check_namespaces(&self, rules: &Rules) -> Result<(), String> {
+        for child in &self.children {
+            let namespace = &child.address.name.namespace;
+            if !namespace.is_empty()
+                && !rules.granted_namespaces.contains(namespace)
+                && self.namespace(namespace).is_none()
+            {
+                return Err(format!(
+                    "child `{}`: the namespace {namespace} is neither one of the children nor in the Plugin's \
+                     spec.grants.namespaces",
+                    child.key
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// The child that is this Namespace.
+    pub fn namespace(&self, name: &str) -> Option<&Child> {
+        self.children.iter().find(|child| child.address.kind.is(&Kind::NAMESPACE) && child.address.name.name == name)
+    }
+}
+
+fn address(object: &Value, parent: &Name, description: &Description, rules: &Rules) -> Result<Address, String> {
+    let (api_version, kind_name) = (json::text(&object["apiVersion"]), json::text(&object["kind"]));
+    if api_version.is_empty() || kind_name.is_empty() {
+        return Err("it needs an apiVersion and a kind".into());
+    }
+    let declared = description.writes.iter().map(|child| &child.kind);
+    let kind = declared
+        .into_iter()
+        .find(|kind| kind.api_version == api_version && kind.name == kind_name)
+        .ok_or_else(|| format!("the plugin doesn't declare the kind {api_version} {kind_name}"))?;
+
+    let metadata = &object["metadata"];
+    if metadata.get("generateName").is_some() {
+        return Err("generateName would make a new object on every retry; give it a name".into());
+    }
+    let name = json::text(&metadata["name"]);
+    if matches!(name, "" | "." | "..") || name.len() > 253 || name.contains(['/', '%']) {
+        return Err("it needs a metadata.name of at most 253 bytes, without `/` or `%`".into());
+    }
+    let namespace = match (json::text(&metadata["namespace"]), parent.namespace.as_str()) {
+        ("", _) if !kind.namespaced => "",
+        (_, _) if !kind.namespaced => return Err(format!("a {kind_name} has no namespace")),
+        ("", "") => return Err("its parent is cluster-scoped, so it needs a metadata.namespace".into()),
+        (own, "") if !names::is_dns_label(own) => return Err(format!("`{own}` can't be the name of a namespace")),
+        (own, "") => own,
+        (own, parents) if own.is_empty() || own == parents => parents,
+        (own, parents) => return Err(format!("it is in the namespace {own}, and its parent is in {parents}")),
+    };
+    let touched = if kind.is(&Kind::NAMESPACE) { name } else { namespace };
+    if touched == rules.host_namespace {
+        return Err(format!("the namespace {touched} is the host's own"));
+    }
+    Ok(Address { kind: kind.clone(), name: Name::new(namespace, name) })
+}
+
+fn check_metadata(object: &Value, rules: &Rules) -> Result<(), String> {
+    for (field, value) in json::members(&object["metadata"]) {
+        match field.as_str() {
+            "name" | "namespace" => {}
+            "labels" | "annotations" => {
+                if !value.is_object() {
+                    return Err(format!("metadata.{field} isn't a map"));
+                }
+                if let Some((key, _)) = json::members(value).find(|(_, value)| !value.is_string()) {
+                    return Err(format!("the value of {key} in metadata.{field} isn't a string"));
+                }
+                if let Some((key, _)) = json::members(value).find(|(key, _)| key.starts_with(names::PREFIX)) {
+                    return Err(format!("{key} in metadata.{field} is the host's to set"));
+                }
+            }
+            _ => {
+                return Err(format!("a plugin sets only name, namespace, labels and annotations, not metadata.{field}"));
+            }
+        }
+    }
+    let manager = names::manager(&rules.plugin);
+    match object["metadata"]["labels"].get(names::MANAGED_BY) {
+        Some(label) if *label != manager => {
+            Err(format!("the label {} must be {manager}, or be left out", names::MANAGED_BY))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn stamp(object: &mut Value, key: &str, address: &Address, parent: &Name, description: &Description, rules: &Rules) {
+    // Status belongs to the child's own controller. Typed objects often carry an empty one.
+    json::remove(object, &["status".into()]);
+    if address.kind.namespaced {
+        object["metadata"]["namespace"] = address.name.namespace.as_str().into();
+    } else {
+        json::remove(object, &["metadata".into(), "namespace".into()]);
+    }
+    let metadata = &mut object["metadata"];
+    metadata["labels"][names::MANAGED_BY] = names::manager(&rules.plugin).into();
+    metadata["annotations"][names::KEY] = key.into();
+    metadata["annotations"][names::PARENT] = format!("{}/{parent}", description.crd.kind.resource()).into();
+}
+
+/// The server moves `stringData` into `data`, where an applier of `stringData` neither owns keys nor removes them.
+fn normalise_secret(secret: &mut Value) -> Result<(), String> {
+    let mut data = Map::new();
+    for field in ["data", "stringData"] {
+        let Some(entries) = json::remove(secret, &[field.into()]) else { continue };
+        let Value::Object(entries) = entries else { return Err(format!("{field} isn't a map")) };
+        for (key, value) in entries {
+            let value = value.as_str().ok_or_else(|| format!("{field}.{key} isn't a string"))?;
+            let bytes = match field {
+                "data" => BASE64_STANDARD
+                    .decode(value.replace(['\r', '\n'], ""))
+                    .map_err(|_| format!("data.{key} isn't base64"))?,
+                _ => value.into(),
+            };
+            data.insert(key, BASE64_STANDARD.encode(bytes).into());
+        }
+    }
+    let data = Value::Object(data);
+    secret["metadata"]["annotations"][names::CONTENT_DIGEST] = Digest::of(data.to_string()).to_string().into();
+    secret["data"] = data;
+    Ok(())
+}
+
+fn left_path(pointer: &str, object: &Value) -> Result<Vec<String>, String> {
+    let path = json::segments(pointer).ok_or_else(|| format!("`{pointer}` in leave isn't a JSON pointer"))?;
+    if (1..path.len()).any(|depth| json::get(object, &path[..depth]).is_some_and(|holder| !holder.is_object())) {
+        return Err(format!("`{pointer}` in leave must lead through maps only"));
+    }
+    let is_users_metadata = matches!(path.as_slice(), [_, map, key]
+        if (map == "labels" || map == "annotations") && key != names::MANAGED_BY && !key.starts_with(names::PREFIX));
+    match path[0].as_str() {
+        "metadata" if is_users_metadata => Ok(path),
+        "apiVersion" | "kind" | "metadata" => Err(format!("`{pointer}` can't be left to others")),
+        _ => Ok(path),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::fixtures::{check_output, config_map};
+
+    fn refusal(parent_namespace: &str, objects: &[Value]) -> String {
+        check_output(parent_namespace, objects).unwrap_err()
+    }
+
+    fn with(mut object: Value, pointer: &str, value: Value) -> Value {
+        json::set(&mut object, &json::segments(pointer).unwrap(), value);
+        object
+    }
+
+    #[test]
+    fn a_child_gets_its_namespace_and_the_hosts_marks_and_loses_nulls_and_status() {
+        let object = with(with(config_map("a"), "/status", json!({})), "/metadata/creationTimestamp", Value::Null);
+        assert_eq!(
+            check_output("shop", &[object]).unwrap().children[0].object,
+            json!({
+                "apiVersion": "v1",
+                "kind": "ConfigMap",
+                "metadata": {
+                    "name": "a",
+                    "namespace": "shop",
+                    "labels": { "app.kubernetes.io/managed-by": "widgets-operator" },
+                    "annotations": { "operon.dev/key": "k0", "operon.dev/parent": "widgets.example.com/shop/w" },
+                },
+                "data": { "k": "v" },
+            })
+        );
+    }
+
+    #[test]
+    fn output_that_reaches_beyond_its_parent_is_refused() {
+        for (pointer, value, expected) in [
+            ("/metadata/namespace", json!("other"), "in the namespace other"),
+            ("/kind", json!("Pod"), "doesn't declare"),
+            ("/metadata/ownerReferences", json!([]), "not metadata.ownerReferences"),
+            ("/metadata/finalizers", json!(["a/b"]), "not metadata.finalizers"),
+            ("/metadata/resourceVersion", json!("5"), "not metadata.resourceVersion"),
+            ("/metadata/generateName", json!("a-"), "generateName"),
+            ("/metadata/name", json!("../secrets/x"), "metadata.name"),
+            ("/metadata/name", json!("a"), "also the child `k0`"),
+            ("/metadata/labels", json!({ "app.kubernetes.io/managed-by": "Helm" }), "must be widgets-operator"),
+            ("/metadata/labels", json!("text"), "isn't a map"),
+            ("/metadata/annotations", json!({ "operon.dev/key": "x" }), "the host's to set"),
+            ("/metadata", json!([]), "metadata.name"),
+        ] {
+            let error = refusal("shop", &[config_map("a"), with(config_map("b"), pointer, value)]);
+            assert!(error.starts_with("child `k1`") && error.contains(expected), "{pointer}: {error}");
+        }
+        assert!(refusal("shop", &[]).contains("no children"));
+        assert!(refusal("operon-system", &[config_map("a")]).contains("the host's own"));
+    }
+
+    #[test]
+    fn a_cluster_scoped_parent_needs_to_own_or_be_granted_a_namespace() {
+        let inside = |namespace: &str| with(config_map("a"), "/metadata/namespace", namespace.into());
+        let namespace = |name: &str| json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": name } });
+        assert!(refusal("", &[inside("kube-system")]).contains("spec.grants.namespaces"));
+        assert!(refusal("", &[namespace("operon-system")]).contains("the host's own"));
+        assert!(check_output("", &[inside("granted")]).is_ok());
+        let output = check_output("", &[inside("team"), namespace("team")]).unwrap();
+        assert_eq!(output.children[0].address.kind, Kind::NAMESPACE);
+    }
+
+    #[test]
+    fn string_data_becomes_data_and_errors_hold_no_value() {
+        let secret =
+            json!({ "apiVersion": "v1", "kind": "Secret", "metadata": { "name": "s" }, "stringData": { "a": "x" } });
+        let object = &check_output("shop", std::slice::from_ref(&secret)).unwrap().children[0].object;
+        assert_eq!((&object["data"], object.get("stringData")), (&json!({ "a": "eA==" }), None));
+        let error = refusal("shop", &[with(secret, "/data", json!({ "b": "hunter2!" }))]);
+        assert_eq!(error, "child `k0`: data.b isn't base64");
+    }
+}

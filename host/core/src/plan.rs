@@ -1,0 +1,204 @@
+//! From what a parent should have and what it has, to the writes that close the gap.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde_json::{Value, json};
+
+use crate::{
+    digest::Digest,
+    fields, json,
+    kind::{Address, Kind},
+    names,
+    object::Object,
+    output::{Child, Output},
+    problem::{Problem, Reason},
+};
+
+/// An object that is in the cluster. It may be anyone's.
+#[derive(Debug, Clone)]
+pub struct Live {
+    pub kind: Kind,
+    pub object: Arc<Object>,
+}
+
+impl Live {
+    pub fn address(&self) -> Address {
+        self.object.address(&self.kind)
+    }
+
+    pub fn is_at(&self, address: &Address) -> bool {
+        self.object.name == address.name && self.kind.is(&address.kind)
+    }
+
+    pub fn key(&self) -> Option<&str> {
+        self.object.annotation(names::KEY)
+    }
+}
+
+/// All that a plan depends on, beside the output.
+#[derive(Debug, Clone, Copy)]
+pub struct Situation<'a> {
+    pub parent: &'a Object,
+    pub parent_kind: &'a Kind,
+    pub live: &'a [Live],
+    /// From the parent's status, by child key.
+    pub receipts: &'a BTreeMap<String, String>,
+    pub manager: &'a str,
+    /// False while the API server can't yet check `blockOwnerDeletion` for a new CRD.
+    pub can_block_deletion: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Plan<'a> {
+    pub steps: Vec<Step<'a>>,
+    /// To be deleted once every step has succeeded.
+    pub prune: Vec<&'a Live>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Step<'a> {
+    pub child: &'a Child,
+    pub action: Action<'a>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Action<'a> {
+    Create(Write),
+    Update(Write, &'a Object),
+    Unchanged,
+    Blocked(Problem),
+}
+
+/// A server-side apply whose preconditions make it fail unless the object is as the plan saw it.
+#[derive(Debug, Clone)]
+pub struct Write {
+    pub body: Value,
+    intent: String,
+}
+
+impl Plan<'_> {
+    pub fn writes_nothing(&self) -> bool {
+        self.prune.is_empty()
+            && !self.steps.iter().any(|step| matches!(step.action, Action::Create(_) | Action::Update(..)))
+    }
+}
+
+pub fn plan<'a>(output: &'a Output, situation: Situation<'a>) -> Plan<'a> {
+    let steps = output.children.iter().map(|child| Step { child, action: decide(child, situation) }).collect();
+    let is_unwanted = |live: &&Live| {
+        live.object.is_controlled_by(situation.parent)
+            && !live.object.deleting
+            // Other controllers copy a child's labels and annotations, and a few its owner too. They don't apply as us.
+            && !fields::applied_by(&live.object, situation.manager).is_null()
+            && !live.key().is_some_and(|key| output.pending.contains_key(key))
+    };
+    let unrendered =
+        situation.live.iter().filter(|live| !output.children.iter().any(|child| live.is_at(&child.address)));
+    Plan { steps, prune: unrendered.filter(is_unwanted).collect() }
+}
+
+fn decide<'a>(child: &Child, situation: Situation<'a>) -> Action<'a> {
+    let address = &child.address;
+    let Some(Live { object: live, .. }) = situation.live.iter().find(|live| live.is_at(address)) else {
+        let mut write = Write::new(child, situation, situation.can_block_deletion);
+        // No stored object has this version, so the apply creates or conflicts.
+        write.body["metadata"]["resourceVersion"] = "1".into();
+        return Action::Create(write);
+    };
+    if live.deleting {
+        return Action::Blocked(Problem::new(Reason::ChildTerminating, format!("{address} is being deleted")));
+    }
+    if !live.is_controlled_by(situation.parent) {
+        let holder =
+            live.controller.as_ref().map_or("nothing".into(), |owner| format!("another {} {}", owner.kind, owner.name));
+        let message =
+            format!("{address} already exists, and {holder} controls it. It is left alone until it is removed");
+        return Action::Blocked(Problem::new(Reason::ChildConflict, message));
+    }
+
+    let blocks = live.controller.as_ref().is_some_and(|owner| owner.block_owner_deletion);
+    let mut write = Write::new(child, situation, situation.can_block_deletion || blocks);
+    let same_content = live.annotation(names::CONTENT_DIGEST)
+        == child.object["metadata"]["annotations"][names::CONTENT_DIGEST].as_str();
+    if same_content && situation.receipts.get(&child.key) == Some(&receipt(child, &write, live, situation.manager)) {
+        return Action::Unchanged;
+    }
+    hand_over(&mut write.body, child, live, situation.manager);
+    write.body["metadata"]["uid"] = live.uid.as_str().into();
+    write.body["metadata"]["resourceVersion"] = live.resource_version.as_str().into();
+    Action::Update(write, live)
+}
+
+impl Write {
+    fn new(child: &Child, situation: Situation, block_deletion: bool) -> Self {
+        let mut body = child.object.clone();
+        body["metadata"]["ownerReferences"] = json!([{
+            "apiVersion": situation.parent_kind.api_version,
+            "kind": situation.parent_kind.name,
+            "name": situation.parent.name.name,
+            "uid": situation.parent.uid,
+            "controller": true,
+            "blockOwnerDeletion": block_deletion,
+        }]);
+        let mut intent = body.clone();
+        for path in &child.leave {
+            json::remove(&mut intent, path);
+        }
+        hide_secret_content(&mut intent, &child.address.kind);
+        Self { body, intent: intent.to_string() }
+    }
+}
+
+/// Leaving a field out of an apply resets it, if we are its only owner. So we repeat its live value until someone
+/// else takes it.
+fn hand_over(body: &mut Value, child: &Child, live: &Object, manager: &str) {
+    if child.leave.is_empty() {
+        return;
+    }
+    let (ours, live) = (fields::applied_by(live, manager), live.value());
+    for path in &child.leave {
+        json::remove(body, path);
+        if let Some(value) = json::get(&live, path).filter(|_| json::get(&ours, &fields::set_path(path)).is_some()) {
+            json::set(body, path, value.clone());
+        }
+    }
+}
+
+/// A digest of what was applied, and of the fields that this gave us with their stored values.
+///
+/// While it holds, applying again would change nothing, however the server or a webhook rewrote what we sent. Any
+/// change to the output, or to one of our fields, breaks it.
+pub fn receipt(child: &Child, write: &Write, stored: &Object, manager: &str) -> String {
+    let mut ours = fields::applied_by(stored, manager);
+    for path in &child.leave {
+        let path = fields::set_path(path);
+        json::remove(&mut ours, &path);
+        // Whether the field is ours or not must make no difference, so neither may the maps that only led to it.
+        for depth in (1..path.len()).rev() {
+            if json::get(&ours, &path[..depth]).is_some_and(|set| json::members(set).next().is_none()) {
+                json::remove(&mut ours, &path[..depth]);
+            }
+        }
+    }
+    let (mut text, mut value) = (write.intent.clone(), stored.value());
+    if hide_secret_content(&mut value, &child.address.kind) {
+        text.push_str(&stored.resource_version);
+    }
+    fields::write_owned(&ours, &value, &mut text);
+    Digest::of(text).hex()[..16].into()
+}
+
+/// Receipts are in the parent's status, so a Secret's version stands in for its content.
+fn hide_secret_content(object: &mut Value, kind: &Kind) -> bool {
+    let is_secret = kind.is(&Kind::SECRET);
+    if is_secret {
+        json::remove(object, &["data".into()]);
+        if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
+            annotations.remove(names::CONTENT_DIGEST);
+        }
+    }
+    is_secret
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,169 @@
+//! The host's own kind, Plugin. Doc comments on the fields are what `kubectl explain` shows.
+
+use std::fmt;
+
+use schemars::{JsonSchema, generate::SchemaSettings};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::{conditions, digest::Digest, json, kind::Kind, limits::Limits, names, object::Object, schema};
+
+/// Which code serves an API, and how.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Spec {
+    pub source: Source,
+    /// The plugin's own settings.
+    #[serde(default)]
+    #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
+    pub config: Map<String, Value>,
+    #[serde(default)]
+    pub limits: Limits,
+    #[serde(default)]
+    pub grants: Grants,
+}
+
+/// Where the component comes from.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "has(self.builtin) != has(self.stored)",
+    "message": "set exactly one of builtin and stored",
+}, {
+    "rule": "!has(self.digest) || has(self.builtin)",
+    "message": "digest goes with builtin",
+}]))]
+pub struct Source {
+    /// The name of a plugin in the host's binary. It is resolved once, so upgrading the host doesn't change it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub builtin: Option<String>,
+    /// Which build of the built-in plugin to run. Change it to take a newer one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Digest>,
+    /// The digest of a component that `operon install` stored in the cluster.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stored: Option<Digest>,
+}
+
+impl Source {
+    /// The component's digest, where the source states it.
+    pub fn pinned(&self) -> Option<&Digest> {
+        self.stored.as_ref().or(self.digest.as_ref())
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.builtin, &self.stored) {
+            (Some(name), _) => write!(f, "builtin:{name}"),
+            (_, Some(digest)) => write!(f, "stored:{}", digest.short()),
+            _ => f.write_str("no source"),
+        }
+    }
+}
+
+/// What the plugin may do beyond its parents' own namespaces.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Grants {
+    /// Namespaces that a cluster-scoped parent may put children in without owning them.
+    #[serde(default)]
+    pub namespaces: Vec<String>,
+}
+
+/// What serves, and how its objects are doing.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    /// The generation of the spec that this status is about.
+    pub observed_generation: i64,
+    /// The revision that serves: a digest of its code and config.
+    pub revision: Option<String>,
+    /// That revision's own version number.
+    pub version: Option<String>,
+    /// The CRD that the plugin serves.
+    pub serves: Option<String>,
+    /// How many objects of that kind there are.
+    pub parents: Option<i64>,
+    /// How many of them are Ready.
+    pub ready_parents: Option<i64>,
+    /// Both counts, as ready/total.
+    pub ready: Option<String>,
+    /// Set while the host's binary has another build of this built-in plugin. Put it in spec.source.digest to take it.
+    pub newer_builtin: Option<Digest>,
+}
+
+impl Spec {
+    pub fn of(plugin: &Object) -> Result<Self, String> {
+        json::read(&plugin.part("spec"))
+    }
+}
+
+pub fn crd() -> Value {
+    let mut status = structural::<Status>();
+    status["properties"]["conditions"] = conditions::schema();
+    status["default"] = json!({ "observedGeneration": -1 });
+    let ready = |field: &str| format!(r#".status.conditions[?(@.type=="Ready")].{field}"#);
+    let column = |name: &str, path: &str| json!({ "name": name, "type": "string", "jsonPath": path });
+    json!({
+        "apiVersion": Kind::CRD.api_version,
+        "kind": Kind::CRD.name,
+        "metadata": { "name": Kind::PLUGIN.resource() },
+        "spec": {
+            "group": names::GROUP,
+            "names": { "kind": Kind::PLUGIN.name, "plural": Kind::PLUGIN.plural, "singular": "plugin" },
+            "scope": "Cluster",
+            "versions": [{
+                "name": Kind::PLUGIN.version(),
+                "served": true,
+                "storage": true,
+                "subresources": { "status": {} },
+                "additionalPrinterColumns": [
+                    column("Healthy", &ready("status")),
+                    column("Status", &ready("reason")),
+                    column("Revision", ".status.revision"),
+                    column("Ready", ".status.ready"),
+                    column("Serves", ".status.serves"),
+                    { "name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp" },
+                ],
+                "schema": { "openAPIV3Schema": {
+                    "description": "A WebAssembly component that decides the children of one kind of resource.",
+                    "type": "object",
+                    "required": ["spec"],
+                    "properties": { "spec": structural::<Spec>(), "status": status },
+                    "x-kubernetes-validations": [{
+                        "rule": format!("self.metadata.name.size() <= {} && !self.metadata.name.contains('.')", names::MAX_PLUGIN_NAME),
+                        "message": format!(
+                            "metadata.name becomes part of a label, so it must be at most {} characters, with no dot",
+                            names::MAX_PLUGIN_NAME
+                        ),
+                    }],
+                } },
+            }],
+        },
+    })
+}
+
+fn structural<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::openapi3().with(|settings| settings.inline_subschemas = true);
+    let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
+    tidy(&mut schema);
+    schema
+}
+
+/// Defaults move into the descriptions: the server would store them, and a later host's defaults would never apply.
+fn tidy(schema: &mut Value) {
+    let Some(node) = schema.as_object_mut() else { return };
+    node.retain(|key, value| match key.as_str() {
+        "$schema" | "title" | "nullable" | "format" => false,
+        "additionalProperties" => value.is_object(),
+        _ => true,
+    });
+    if let Some(default) =
+        node.remove("default").filter(|default| !default.is_object() && !default.is_null() && *default != json!([]))
+        && let Some(Value::String(description)) = node.get_mut("description")
+    {
+        description
+            .push_str(&format!(" Default: {}.", default.as_str().map_or_else(|| default.to_string(), String::from)));
+    }
+    schema::each_inner(schema, tidy);
+}

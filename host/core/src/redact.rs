@@ -1,0 +1,62 @@
+//! Keeps the values of Secrets out of messages.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::Value;
+
+use crate::json;
+
+/// Anything shorter would mask ordinary words and numbers, and show by its absence what it was.
+const SHORTEST: usize = 4;
+
+#[derive(Debug, Clone, Default)]
+pub struct Redactor {
+    /// Longest first, so that a value inside another can't leave the rest of it showing.
+    values: Vec<String>,
+}
+
+impl Redactor {
+    /// Learns a Secret's values: encoded, plain, and as they look inside a quoted string.
+    pub fn learn(&mut self, secret: &Value) {
+        for encoded in json::members(&secret["data"]).map(|(_, value)| json::text(value)) {
+            let plain = String::from_utf8_lossy(&BASE64_STANDARD.decode(encoded).unwrap_or_default()).into_owned();
+            if plain.len() >= SHORTEST {
+                let quoted = Value::from(plain.as_str()).to_string();
+                self.values.extend([encoded.into(), quoted[1..quoted.len() - 1].into(), plain]);
+            }
+        }
+        self.values.sort_by_key(|value| std::cmp::Reverse(value.len()));
+    }
+
+    pub fn scrub(&self, text: &mut String) {
+        for value in &self.values {
+            if text.contains(value) {
+                *text = text.replace(value, "***");
+            }
+        }
+    }
+
+    /// Scrubs every string in a tree.
+    pub fn scrub_value(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => self.scrub(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.scrub_value(item)),
+            Value::Object(members) => members.values_mut().for_each(|member| self.scrub_value(member)),
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_masked_plain_encoded_and_quoted() {
+        let encoded = BASE64_STANDARD.encode("hun\"ter2");
+        let mut redactor = Redactor::default();
+        redactor.learn(&serde_json::json!({ "data": { "password": encoded, "short": "MQ==" } }));
+        let mut text = format!("1: hun\"ter2, {encoded}, {:?}", "hun\"ter2");
+        redactor.scrub(&mut text);
+        assert_eq!(text, r#"1: ***, ***, "***""#);
+    }
+}

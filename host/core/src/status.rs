@@ -1,0 +1,240 @@
+//! A parent's status: the host's fields and the plugin's, merged.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::{
+    conditions,
+    contract::{self, Condition, Verdict},
+    json,
+    limits::MAX_DEPTH,
+    problem::Problem,
+};
+
+/// The members of `status` that the host adds to every CRD.
+pub const HOST_FIELDS: [&str; 3] = ["observedGeneration", "conditions", "operon"];
+
+const MAX_PLUGIN_CONDITIONS: usize = 32;
+
+/// `status.operon`. All of it can be worked out again, at the price of one apply for each child.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Record {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub revision: String,
+    /// By child key: see [`crate::plan::receipt`].
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub receipts: BTreeMap<String, String>,
+    /// Tells a condition that the plugin dropped from one that another controller wrote.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub plugin_conditions: Vec<String>,
+}
+
+impl Record {
+    pub fn of(status: &Value) -> Self {
+        Self::deserialize(&status["operon"]).unwrap_or_default()
+    }
+}
+
+/// The schemas of [`HOST_FIELDS`].
+pub fn host_schema() -> Value {
+    json!({
+        "observedGeneration": {
+            "description": "The generation of the spec that this status is about.",
+            "type": "integer",
+            "format": "int64",
+        },
+        "conditions": conditions::schema(),
+        "operon": {
+            "description": "Operon's own records.",
+            "type": "object",
+            "x-kubernetes-preserve-unknown-fields": true,
+            "properties": {
+                "revision": { "description": "The revision of the plugin that serves this object.", "type": "string" },
+            },
+        },
+    })
+}
+
+/// What `assess` said, checked.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Assessment {
+    pub verdict: Verdict,
+    pub children: Vec<(String, Verdict)>,
+    pub idle: bool,
+    pub conditions: Vec<Condition>,
+    pub fields: Map<String, Value>,
+    pub requeue_after: Option<Duration>,
+}
+
+impl Assessment {
+    pub fn check(raw: contract::Assessment) -> Result<Self, String> {
+        contract::check_options(raw.options.as_deref())?;
+        check_word("reason", &raw.parent.reason)?;
+        if raw.conditions.len() > MAX_PLUGIN_CONDITIONS {
+            return Err(format!("it has more than {MAX_PLUGIN_CONDITIONS} conditions"));
+        }
+        for (at, condition) in raw.conditions.iter().enumerate() {
+            check_word("condition type", &condition.name)?;
+            check_word("reason", &condition.reason)?;
+            if conditions::OF_THE_HOST.contains(&condition.name.as_str()) {
+                return Err(format!("the condition {} is the host's to write", condition.name));
+            }
+            if raw.conditions[..at].iter().any(|earlier| earlier.name == condition.name) {
+                return Err(format!("it has the condition {} twice", condition.name));
+            }
+        }
+        let mut fields: Value = serde_json::from_str(raw.status.as_deref().unwrap_or("{}"))
+            .map_err(|error| format!("its status isn't JSON: {error}"))?;
+        json::drop_nulls(&mut fields);
+        if json::deeper_than(&fields, MAX_DEPTH) {
+            return Err(format!("its status nests more than {MAX_DEPTH} levels deep"));
+        }
+        let Value::Object(fields) = fields else { return Err("its status isn't a JSON object".into()) };
+        if let Some(name) = HOST_FIELDS.iter().find(|name| fields.contains_key(**name)) {
+            return Err(format!("status.{name} is the host's to write"));
+        }
+        Ok(Self {
+            verdict: raw.parent,
+            children: raw.children,
+            idle: raw.idle,
+            conditions: raw.conditions,
+            fields,
+            // At least a second, so that no plugin can spin the host.
+            requeue_after: raw.requeue_after_seconds.map(|seconds| Duration::from_secs(seconds.max(1).into())),
+        })
+    }
+}
+
+fn check_word(what: &str, word: &str) -> Result<(), String> {
+    let well_formed = word.len() <= 128
+        && word.starts_with(|first: char| first.is_ascii_alphabetic())
+        && word.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    if well_formed { Ok(()) } else { Err(format!("the {what} `{word}` isn't one CamelCase word")) }
+}
+
+/// What one reconcile has to say.
+#[derive(Debug, Clone)]
+pub struct Report {
+    pub verdict: Verdict,
+    /// Without one, the plugin's fields and conditions stay as they were.
+    pub assessment: Option<Assessment>,
+    /// A repair that is being held back.
+    pub drift: Option<Problem>,
+    pub record: Record,
+}
+
+impl Report {
+    /// A reconcile that got no further than `problem`.
+    pub fn stopped_by(problem: Problem, status: &Value) -> Self {
+        Self { verdict: problem.into(), assessment: None, drift: None, record: Record::of(status) }
+    }
+
+    /// The status to write, or `None` if it is the one that the parent has.
+    pub fn merge(&self, status: &Value, generation: i64, now: &str) -> Option<Value> {
+        let mut record = self.record.clone();
+        let mut fresh = conditions::of_verdict(&self.verdict);
+        fresh.extend(self.drift.iter().map(|problem| Condition::raised(conditions::DRIFTED, problem)));
+        let (mut next, mut replaced) = (status.as_object().cloned().unwrap_or_default(), Vec::new());
+        if let Some(assessment) = &self.assessment {
+            next = assessment.fields.clone();
+            replaced = Record::of(status).plugin_conditions;
+            record.plugin_conditions = assessment.conditions.iter().map(|condition| condition.name.clone()).collect();
+            fresh.extend(assessment.conditions.iter().cloned());
+        }
+        let keep = |name: &str| !conditions::OF_THE_HOST.contains(&name) && !replaced.iter().any(|old| old == name);
+        next.insert("conditions".into(), conditions::merge(status, &fresh, keep, generation, now));
+        next.insert("observedGeneration".into(), generation.into());
+        next.insert("operon".into(), json!(record));
+        if_changed(status, next)
+    }
+}
+
+/// The status of a paused parent: all stays as it was, `observedGeneration` too, since nothing has been observed.
+pub fn paused(status: &Value, why: &Problem, generation: i64, now: &str) -> Option<Value> {
+    let mut next = status.as_object().cloned().unwrap_or_default();
+    let fresh = [Condition::raised(conditions::PAUSED, why)];
+    next.insert("conditions".into(), conditions::merge(status, &fresh, |_| true, generation, now));
+    if_changed(status, next)
+}
+
+fn if_changed(status: &Value, next: Map<String, Value>) -> Option<Value> {
+    Some(Value::Object(next)).filter(|next| !json::same(status, next))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{contract::Health, problem::Reason};
+
+    fn raw(health: Health, message: &str, status: &str, conditions: &[&str]) -> contract::Assessment {
+        contract::Assessment {
+            parent: Verdict { health, reason: "Because".into(), message: message.into() },
+            children: Vec::new(),
+            idle: false,
+            conditions: conditions.iter().map(|name| Condition::new(name, true, "Because", "")).collect(),
+            status: Some(status.into()),
+            requeue_after_seconds: None,
+            options: None,
+        }
+    }
+
+    fn merge(status: &Value, raw: contract::Assessment, now: &str) -> Option<Value> {
+        let assessment = Assessment::check(raw).unwrap();
+        let report = Report {
+            verdict: assessment.verdict.clone(),
+            assessment: Some(assessment),
+            drift: None,
+            record: Record::of(status),
+        };
+        report.merge(status, 1, now)
+    }
+
+    fn types(status: &Value) -> Vec<&str> {
+        json::items(&status["conditions"]).iter().map(|condition| json::text(&condition["type"])).collect()
+    }
+
+    #[test]
+    fn the_transition_time_moves_only_on_a_flip() {
+        let since = |status: &Value| conditions::find(status, "Ready").unwrap()["lastTransitionTime"].clone();
+        let first = merge(&Value::Null, raw(Health::Progressing, "0 of 2", "{}", &[]), "t1").unwrap();
+        let second = merge(&first, raw(Health::Failed, "1 of 2", "{}", &[]), "t2").unwrap();
+        let third = merge(&second, raw(Health::Ready, "2 of 2", "{}", &[]), "t3").unwrap();
+        assert_eq!([since(&first), since(&second), since(&third)], ["t1", "t1", "t3"]);
+        assert_eq!([types(&first), types(&second)], [["Ready", "Reconciling"], ["Ready", "Stalled"]]);
+        assert_eq!(types(&third), ["Ready"]);
+    }
+
+    #[test]
+    fn a_status_that_the_server_would_store_the_same_is_not_written() {
+        let stored = merge(&Value::Null, raw(Health::Ready, "", r#"{"load":1}"#, &["Backup"]), "t1").unwrap();
+        assert_eq!(merge(&stored, raw(Health::Ready, "", r#"{"load":1.0,"gone":null}"#, &["Backup"]), "t2"), None);
+    }
+
+    #[test]
+    fn another_controllers_condition_stays_and_one_that_the_plugin_dropped_goes() {
+        let mut status = merge(&Value::Null, raw(Health::Ready, "", "{}", &["Backup"]), "t1").unwrap();
+        status["conditions"].as_array_mut().unwrap().insert(0, json!({ "type": "Scanned", "status": "True" }));
+        assert_eq!(merge(&status, raw(Health::Ready, "", "{}", &["Backup"]), "t2"), None);
+        assert_eq!(types(&merge(&status, raw(Health::Ready, "", "{}", &[]), "t2").unwrap()), ["Scanned", "Ready"]);
+    }
+
+    #[test]
+    fn a_failure_keeps_the_plugins_last_fields_and_conditions() {
+        let status = merge(&Value::Null, raw(Health::Ready, "", r#"{"url":"u"}"#, &["Backup"]), "t1").unwrap();
+        let failed =
+            Report::stopped_by(Problem::new(Reason::PluginTrapped, "no"), &status).merge(&status, 2, "t2").unwrap();
+        assert_eq!((&failed["url"], types(&failed)), (&json!("u"), vec!["Ready", "Backup", "Stalled"]));
+    }
+
+    #[test]
+    fn a_plugin_cannot_write_the_hosts_part() {
+        for (status, conditions) in
+            [(r#"{"conditions":[]}"#, &[][..]), ("{}", &["Ready"]), ("{}", &["A", "A"]), ("[]", &[])]
+        {
+            assert!(Assessment::check(raw(Health::Ready, "", status, conditions)).is_err(), "{status} {conditions:?}");
+        }
+    }
+}

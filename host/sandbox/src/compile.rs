@@ -1,0 +1,186 @@
+//! Compiles in a child process, whose time and memory can be capped and whose memory goes back to the system.
+
+use std::{
+    ffi::OsString,
+    fs::{self, DirBuilder, File},
+    hash::{DefaultHasher, Hash, Hasher},
+    io::{self, Read, Seek, Write},
+    os::unix::fs::{DirBuilderExt, MetadataExt},
+    path::{Path, PathBuf},
+    process::{Child, Command, ExitStatus},
+    thread,
+    time::{Duration, Instant},
+};
+
+use operon_core::{digest::Digest, limits::Limits, problem::truncate};
+use parking_lot::Mutex;
+use tempfile::NamedTempFile;
+use wasmtime::{Engine, component::Component};
+
+use crate::{Error, engine};
+
+/// The helper's exit code for a component that doesn't validate.
+const INVALID: u8 = 3;
+/// How many compiled components the cache keeps.
+const CACHED: usize = 32;
+
+/// A command that runs [`compile_as_helper`] with the memory limit that is added as its last argument.
+#[derive(Debug, Clone)]
+pub struct Helper {
+    pub program: PathBuf,
+    pub args: Vec<OsString>,
+}
+
+/// Compiles the component on stdin to stdout, and returns the code to exit with.
+pub fn compile_as_helper(memory_limit: u64) -> u8 {
+    use rustix::process::{self, Resource, Rlimit};
+    // Each of these is best effort: where one fails, the parent's deadline still holds.
+    let _ = process::setrlimit(Resource::Data, Rlimit { current: Some(memory_limit), maximum: Some(memory_limit) });
+    let _ = process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+    let _ = process::nice(10);
+    #[cfg(target_os = "linux")]
+    let _ = process::set_parent_process_death_signal(Some(process::Signal::KILL));
+
+    let compile = || -> wasmtime::Result<()> {
+        let mut component = Vec::new();
+        io::stdin().read_to_end(&mut component)?;
+        let compiled = Engine::new(&engine::compile_config())?.precompile_component(&component)?;
+        io::stdout().write_all(&compiled)?;
+        Ok(io::stdout().flush()?)
+    };
+    compile().map_or_else(
+        |error| {
+            eprintln!("{error:#}");
+            if error.is::<io::Error>() { 1 } else { INVALID }
+        },
+        |()| 0,
+    )
+}
+
+pub struct Compiler {
+    helper: Helper,
+    cache_dir: Option<PathBuf>,
+    /// One compile at a time, so that a container's memory limit needs room for only one.
+    turn: Mutex<()>,
+}
+
+impl Compiler {
+    pub fn new(helper: Helper, cache_dir: Option<PathBuf>) -> Self {
+        Self { helper, cache_dir: cache_dir.and_then(|dir| private_dir(&dir)), turn: Mutex::new(()) }
+    }
+
+    pub fn compile(
+        &self,
+        engine: &Engine,
+        component: &[u8],
+        digest: &Digest,
+        limits: &Limits,
+    ) -> Result<Component, Error> {
+        let mut settings = DefaultHasher::new();
+        engine.precompile_compatibility_hash().hash(&mut settings);
+        let cached =
+            self.cache_dir.as_ref().map(|dir| dir.join(format!("{}-{:x}.cwasm", digest.hex(), settings.finish())));
+        let from_cache = || cached.as_ref().and_then(|path| map(engine, path).ok());
+        if let Some(component) = from_cache() {
+            return Ok(component);
+        }
+        let _turn = self.turn.lock();
+        if let Some(component) = from_cache() {
+            return Ok(component);
+        }
+
+        let dir = self.cache_dir.clone().unwrap_or_else(std::env::temp_dir);
+        let compiled = self.run_helper(&dir, component, limits).map_err(|source| Error::Helper { dir, source })??;
+        let component = map(engine, compiled.path())
+            .map_err(|error| Error::Refused(format!("doesn't fit the sandbox: {error:#}")))?;
+        // Without the cache the next start is slower, and that is all.
+        if let Some(path) = cached
+            && compiled.as_file().sync_all().is_ok()
+            && compiled.persist(&path).is_ok()
+        {
+            let _ = self.evict();
+        }
+        Ok(component)
+    }
+
+    fn run_helper(&self, dir: &Path, component: &[u8], limits: &Limits) -> io::Result<Result<NamedTempFile, Error>> {
+        let (mut input, mut errors) = (tempfile::tempfile_in(dir)?, tempfile::tempfile_in(dir)?);
+        let output = NamedTempFile::new_in(dir)?;
+        input.write_all(component)?;
+        input.rewind()?;
+        let mut child = Command::new(&self.helper.program)
+            .args(&self.helper.args)
+            .arg(limits.compile_memory.0.to_string())
+            // Each thread adds to the peak, so the limit would otherwise depend on the machine.
+            .env("RAYON_NUM_THREADS", thread::available_parallelism().map_or(1, usize::from).min(4).to_string())
+            .stdin(input)
+            .stdout(output.reopen()?)
+            .stderr(errors.try_clone()?)
+            .spawn()?;
+        let Some(status) = wait_or_kill(&mut child, limits.compile_time.0)? else {
+            return Ok(Err(Error::Refused(format!(
+                "takes longer to compile than limits.compileTime, {}",
+                limits.compile_time
+            ))));
+        };
+        let mut said = Vec::new();
+        errors.rewind()?;
+        errors.take(4096).read_to_end(&mut said)?;
+        let said = truncate(String::from_utf8_lossy(&said).trim(), 1024);
+        let out_of_memory = ["memory allocation", "out of memory", "Cannot allocate memory", "ThreadPool"];
+        match status.code() {
+            Some(0) => Ok(Ok(output)),
+            _ if out_of_memory.iter().any(|words| said.contains(words)) => Ok(Err(Error::Refused(format!(
+                "needs more memory to compile than limits.compileMemory, {}",
+                limits.compile_memory
+            )))),
+            Some(code) if code == i32::from(INVALID) => Ok(Err(Error::Refused(format!("isn't valid: {said}")))),
+            _ => Err(io::Error::other(format!("it ended with {status}. {said}"))),
+        }
+    }
+
+    fn evict(&self) -> io::Result<()> {
+        let mut files = Vec::new();
+        for entry in self.cache_dir.iter().flat_map(fs::read_dir).flatten() {
+            let path = entry?.path();
+            if path.extension().is_some_and(|extension| extension == "cwasm") {
+                files.push((File::open(&path)?.metadata()?.modified()?, path));
+            }
+        }
+        files.sort();
+        files.iter().rev().skip(CACHED).try_for_each(|(_, path)| fs::remove_file(path))
+    }
+}
+
+fn wait_or_kill(child: &mut Child, limit: Duration) -> io::Result<Option<ExitStatus>> {
+    let started = Instant::now();
+    while started.elapsed() < limit {
+        if let Some(status) = child.try_wait()? {
+            return Ok(Some(status));
+        }
+        thread::sleep(Duration::from_millis(5));
+    }
+    child.kill()?;
+    child.wait().map(|_| None)
+}
+
+/// A folder inside `dir` that only this user can write to, or `None` if there can't be one.
+fn private_dir(dir: &Path) -> Option<PathBuf> {
+    let dir = dir.join("compiled");
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(&dir).and_then(|()| fs::metadata(&dir));
+    match made {
+        Ok(found) if found.uid() == rustix::process::geteuid().as_raw() && found.mode() & 0o022 == 0 => {
+            return Some(dir);
+        }
+        Ok(_) => tracing::warn!("not caching compiled plugins in {}: others can write there", dir.display()),
+        Err(error) => tracing::warn!("not caching compiled plugins in {}: {error}", dir.display()),
+    }
+    None
+}
+
+#[expect(unsafe_code, reason = "maps native code")]
+fn map(engine: &Engine, path: &Path) -> wasmtime::Result<Component> {
+    // SAFETY: the file is this binary's own output, in a private folder or a private temporary file. It is replaced
+    // only by renaming, so it doesn't change while it is mapped.
+    unsafe { Component::deserialize_file(engine, path) }
+}

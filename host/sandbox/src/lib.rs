@@ -1,0 +1,81 @@
+//! Compiles plugins and calls them under limits. No other crate of the host knows wasmtime or the WIT.
+
+mod compile;
+mod engine;
+mod state;
+mod v1;
+mod wasi;
+
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    sync::{Arc, Weak},
+};
+
+pub use compile::{Helper, compile_as_helper};
+use operon_core::{contract::Guest, digest::Digest, limits::Limits, units::Size};
+use parking_lot::Mutex;
+
+/// How many calls may run at once, over all plugins.
+pub const MAX_CALLS: usize = 64;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the sandbox can't start: {0}")]
+    Engine(String),
+    #[error("the file isn't WebAssembly")]
+    NotWasm,
+    #[error("the file is a core WebAssembly module, not a component; `operon build` makes one")]
+    NotAComponent,
+    #[error("the component is {size}, and limits.component is {limit}")]
+    TooLarge { size: Size, limit: Size },
+    #[error("the component {0}")]
+    Refused(String),
+    #[error("can't run the compiler in {dir}: {source}")]
+    Helper { dir: PathBuf, source: std::io::Error },
+}
+
+pub struct Sandbox {
+    engine: engine::Engine,
+    compiler: compile::Compiler,
+    /// Revisions that differ only in config share their code.
+    loaded: Mutex<HashMap<Digest, Weak<v1::Linked>>>,
+}
+
+impl Sandbox {
+    /// `cache_dir` keeps compiled code between runs. It is native code, so nobody else may write there.
+    pub fn new(helper: Helper, cache_dir: Option<PathBuf>) -> Result<Self, Error> {
+        let engine = engine::Engine::new().map_err(|error| Error::Engine(format!("{error:#}")))?;
+        Ok(Self { compiler: compile::Compiler::new(helper, cache_dir), engine, loaded: Mutex::default() })
+    }
+
+    /// Blocks while the component compiles.
+    pub fn load(&self, component: &[u8], limits: Limits) -> Result<Arc<dyn Guest>, Error> {
+        check_header(component)?;
+        if component.len() > limits.component.0 {
+            return Err(Error::TooLarge { size: Size(component.len()), limit: limits.component });
+        }
+        let digest = Digest::of(component);
+        let known = self.loaded.lock().get(&digest).and_then(Weak::upgrade);
+        let linked = match known {
+            Some(linked) => linked,
+            None => {
+                let compiled = self.compiler.compile(self.engine.inner(), component, &digest, &limits)?;
+                let linked = Arc::new(v1::Linked::new(self.engine.clone(), &compiled).map_err(Error::Refused)?);
+                let mut loaded = self.loaded.lock();
+                loaded.retain(|_, linked| linked.strong_count() > 0);
+                loaded.insert(digest, Arc::downgrade(&linked));
+                linked
+            }
+        };
+        Ok(Arc::new(v1::Plugin { linked, limits }))
+    }
+}
+
+fn check_header(bytes: &[u8]) -> Result<(), Error> {
+    match bytes {
+        [0, b'a', b's', b'm', _, _, 1, 0, ..] => Ok(()),
+        [0, b'a', b's', b'm', _, _, 0, 0, ..] => Err(Error::NotAComponent),
+        _ => Err(Error::NotWasm),
+    }
+}

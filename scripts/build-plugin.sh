@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Builds a plugin of this repository into a component, with the same bytes in any checkout.
+#   build-plugin.sh OPERON CRATE_DIR OUTPUT
+set -euo pipefail
+
+operon=$1 crate=$2 output=$3
+root=$(cd "$(dirname "$0")/.." && pwd)
+
+# The bytes depend on the compiler, so its version is pinned.
+rust=1.96.0
+PATH=$("$root/scripts/tools.sh" rust "rust=$rust" "rust-std-wasm32-unknown-unknown=$rust"):$PATH
+cargo fetch --quiet --locked --manifest-path "$crate/Cargo.toml"
+
+# Panic messages hold the paths of source files.
+flags=("--remap-path-prefix=$root=operon")
+for sources in "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*; do
+  flags+=("--remap-path-prefix=$sources=crates")
+done
+CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${flags[*]}") CARGO_TARGET_DIR=$root/target/wasm \
+  "$operon" build "$crate" --output "$output"

@@ -1,0 +1,132 @@
+#!/usr/bin/env bash
+# A tour of Operon on a throwaway local cluster. It fails if a step doesn't do what it says.
+#   demo.sh OPERON
+set -euo pipefail
+
+binary=$(cd "$(dirname "$1")" && pwd)/$(basename "$1")
+cd "$(dirname "$0")/.."
+scratch=$(mktemp -d)
+# Until the local cluster is up, nothing may fall back on the user's own kubeconfig.
+export KUBECONFIG=$scratch/none KUBECACHEDIR=$scratch/kubectl-cache
+
+finish() {
+  local code=$? pid
+  ((code == 0)) || tail -n 20 "$scratch"/*.log >&2
+  for pid in $(jobs -pr); do kill "$pid"; done
+  wait
+  rm -rf "$scratch"
+}
+trap finish EXIT
+
+if [[ -t 1 ]]; then bold=$'\e[1m' dim=$'\e[2m' plain=$'\e[0m'; else bold='' dim='' plain=''; fi
+step() { printf '\n%s== %s%s\n' "$bold" "$*" "$plain"; }
+say() { printf '%s\n' "$*"; }
+show() {
+  local word line=
+  for word; do [[ $word =~ ^[-[:alnum:]=,./:]+$ ]] && line+=" $word" || line+=" '$word'"; done
+  printf '%s$%s%s\n' "$dim" "$line" "$plain"
+  "$@"
+}
+operon() { "$binary" "$@"; }
+
+# await WHAT COMMAND...
+await() {
+  local what=$1 deadline=$((SECONDS + 90))
+  shift
+  until "$@" >/dev/null 2>&1; do
+    ((SECONDS < deadline)) || { say "error: gave up waiting for $what" >&2 && return 1; }
+    sleep 0.1
+  done
+}
+# is VALUE JSONPATH OBJECT...
+is() { [[ $(kubectl get "${@:3}" -o "jsonpath=$2") == "$1" ]]; }
+is_gone() { local found && found=$(kubectl get "$@" --ignore-not-found -o name) && [[ -z $found ]]; }
+is_ready() { is "$(kubectl get dotnetapp "$1" -o 'jsonpath={.metadata.generation}') True" "{.status.observedGeneration} $ready" dotnetapp "$1"; }
+in_catalog() { local keys && keys=$(catalog) && [[ $keys == *"$1"* ]]; }
+not_in_catalog() { local keys && keys=$(catalog) && [[ $keys != *"$1"* ]]; }
+catalog() { kubectl -n operon-system get configmap app-catalog -o 'jsonpath={.data}'; }
+leader() { kubectl -n operon-system get lease operon -o 'jsonpath={.spec.holderIdentity}'; }
+ready='{.status.conditions[?(@.type=="Ready")].status}'
+
+# start_host NAME WORD starts a host, waits for WORD in its log, and sets $host to its process id.
+start_host() {
+  "$binary" run --kubeconfig "$OPERON_HOST_KUBECONFIG" --listen 127.0.0.1:0 2>"$scratch/$1.log" &
+  host=$!
+  await "$1 to start" grep -q "$2" "$scratch/$1.log"
+}
+stop_host() { kill "$1" && wait "$1"; }
+
+step "Start a local cluster"
+say "etcd, the API server and the controller manager are real. Pods are simulated: no image runs."
+"$binary" dev --no-host >"$scratch/env" 2>"$scratch/cluster.log" &
+cluster=$!
+until grep -q '^export KUBECONFIG=' "$scratch/env"; do
+  kill -0 "$cluster"
+  sleep 0.2
+done
+# shellcheck source=/dev/null
+source "$scratch/env"
+say "Two hosts start, with only the rights that 'operon setup' grants."
+start_host first-host leading && first=$host
+start_host second-host following && second=$host
+show kubectl wait plugin/dotnetapp --for=condition=Ready --timeout=90s
+
+step "Create an app"
+show cat samples/greeter.yaml
+show kubectl apply -f samples/greeter.yaml
+await "greeter to be Ready" is_ready greeter
+show kubectl get dotnetapps,deployments,services,pods
+await "the catalog entry" in_catalog default.greeter
+show kubectl -n operon-system get configmap app-catalog -o 'jsonpath={.data.default\.greeter}{"\n"}'
+
+step "Delete its Deployment, and it returns"
+show kubectl delete deployment greeter --wait=false
+await "the Deployment to return" is 2 '{.status.availableReplicas}' deployment greeter
+show kubectl get deployment greeter
+
+step "Scale the Deployment by hand, and that is undone"
+show kubectl scale deployment greeter --replicas=5
+await "the repair" is '2 2' '{.spec.replicas} {.status.replicas}' deployment greeter
+show kubectl get deployment greeter
+await "the Event" is Repaired '{.items[0].reason}' events --field-selector reason=Repaired
+show kubectl get events --field-selector reason=Repaired
+
+step "Scale the app itself"
+show kubectl scale dotnetapp greeter --replicas=3
+await "three replicas" is_ready greeter
+show kubectl get dotnetapp greeter
+
+step "Roll out a new image: Ready is False until the last old pod is gone"
+show kubectl patch dotnetapp greeter --type=merge -p '{"spec":{"image":"greeter-api:1.1"}}'
+await "Ready to be False" is False "$ready" dotnetapp greeter
+show kubectl get dotnetapp greeter
+await "the rollout" is_ready greeter
+is 'greeter-api:1.1 greeter-api:1.1 greeter-api:1.1' '{.items[*].spec.containers[0].image}' pods
+show kubectl get pods -o 'custom-columns=POD:.metadata.name,IMAGE:.spec.containers[0].image'
+show kubectl get dotnetapp greeter
+
+step "Stop the leader, and the other host carries on"
+say "The leader is $(leader). It gets SIGTERM."
+stop_host "$first"
+await "the second host to lead" grep -q leading "$scratch/second-host.log"
+say "The leader is now $(leader)."
+show kubectl delete service greeter --wait=false
+await "the Service to return" kubectl get service greeter
+show kubectl get service greeter
+
+step "Delete the app while no host runs: it waits on its finalizer"
+stop_host "$second"
+show kubectl delete dotnetapp greeter --wait=false
+show kubectl get dotnetapp greeter -o 'custom-columns=NAME:.metadata.name,DELETED:.metadata.deletionTimestamp,FINALIZERS:.metadata.finalizers'
+in_catalog default.greeter
+say "A host starts. The catalog entry goes, then the app, then its children."
+start_host third-host leading
+await "the app to go" is_gone dotnetapp greeter
+not_in_catalog default.greeter
+await "the children to go" is_gone deployments,services,pods -l app.kubernetes.io/name=greeter
+show kubectl get dotnetapps,deployments,pods
+stop_host "$host"
+
+step "Done"
+say "The cluster is deleted now. For one of your own to explore, run 'operon dev':"
+say "  $1 dev"

@@ -1,0 +1,10 @@
+//! Scenarios that run the `operon` binary, most of them against a real control plane.
+#![expect(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+mod harness;
+
+mod dev;
+mod dotnetapp;
+mod offline;
+mod plugins;
+mod walkthrough;
