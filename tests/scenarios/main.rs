@@ -3,8 +3,13 @@
 
 mod harness;
 
+mod chaos;
 mod dev;
 mod dotnetapp;
+mod hazards;
+mod identity;
 mod offline;
+mod operating;
 mod plugins;
+mod sandbox;
 mod walkthrough;

@@ -195,7 +195,9 @@ fn check_metadata(object: &Value, rules: &Rules) -> Result<(), String> {
                 }
             }
             _ => {
-                return Err(format!("a plugin sets only name, namespace, labels and annotations, not metadata.{field}"));
+                return Err(format!(
+                    "a plugin sets only name, namespace, labels and annotations, not metadata.{field}"
+                ));
             }
         }
     }

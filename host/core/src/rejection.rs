@@ -44,6 +44,16 @@ pub enum Meaning {
     Unavailable,
 }
 
+/// The server answers 500 to these faults in what it was sent.
+const OUR_FAULT: [&str; 4] = [
+    // An unknown field, a wrong type or a duplicate list key.
+    "failed to create typed patch object",
+    // A malformed quantity, time or base64.
+    "unable to convert unstructured object",
+    "request is too large",
+    "message larger than max",
+];
+
 impl Rejection {
     pub fn meaning(&self) -> Meaning {
         let causes = &self.details.causes;
@@ -55,13 +65,7 @@ impl Rejection {
             403 => Meaning::Forbidden,
             429 => Meaning::Throttled,
             400 | 413 | 422 => Meaning::Invalid,
-            // An unknown field, a wrong type or a duplicate list key fails in the apply machinery, which says 500.
-            500 if self.message.contains("failed to create typed patch object") => Meaning::Invalid,
-            500 if self.message.contains("request is too large")
-                || self.message.contains("message larger than max") =>
-            {
-                Meaning::Invalid
-            }
+            500 if OUR_FAULT.iter().any(|words| self.message.contains(words)) => Meaning::Invalid,
             _ => Meaning::Unavailable,
         }
     }

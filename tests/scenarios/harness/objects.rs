@@ -89,10 +89,6 @@ pub fn uid(object: &Value) -> &str {
     text(&object["metadata"]["uid"])
 }
 
-pub fn version(object: &Value) -> &str {
-    text(&object["metadata"]["resourceVersion"])
-}
-
 pub fn container(deployment: &Value) -> &Value {
     &deployment["spec"]["template"]["spec"]["containers"][0]
 }

@@ -257,9 +257,9 @@ where
     let credentials = world.cluster.credentials();
     let chain = vec![CertificateDer::from_pem_slice(credentials.server_certificate.as_bytes()).unwrap()];
     let key = PrivateKeyDer::from_pem_slice(credentials.server_key.as_bytes()).unwrap();
-    let tls = tokio_rustls::TlsAcceptor::from(Arc::new(
-        rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key).unwrap(),
-    ));
+    #[expect(deprecated, reason = "kube uses this provider too")]
+    let settings = rustls::ServerConfig::builder().with_no_client_auth();
+    let tls = tokio_rustls::TlsAcceptor::from(Arc::new(settings.with_single_cert(chain, key).unwrap()));
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let (url, mut server) = (format!("https://{}", listener.local_addr().unwrap()), JoinSet::new());
     server.spawn(async move {

@@ -56,16 +56,21 @@ impl Records {
         if self.confirmed && version(self.host.ledgers.get(&self.name)) == version(self.stored.clone()) {
             return Ok(());
         }
-        let found =
-            self.host.api.get(&Kind::CONFIG_MAP, &self.name).await.map_err(|error| error.problem("read the ledger"))?;
-        match found {
-            Some(found) => self.adopt(Arc::new(found))?,
-            None if self.stored.take().is_some() || self.ledger != Ledger::default() => {
-                self.write(self.ledger.clone()).await?
-            }
-            None => {}
+        self.read().await?;
+        if self.stored.is_none() && self.ledger != Ledger::default() {
+            self.write(self.ledger.clone()).await?;
         }
         self.confirmed = true;
+        Ok(())
+    }
+
+    /// Asks the API server. If the ledger has been deleted, what was known of it stays.
+    pub async fn read(&mut self) -> Result<(), Problem> {
+        let found = self.host.api.get(&Kind::CONFIG_MAP, &self.name).await;
+        match found.map_err(|error| error.problem("read the ledger"))? {
+            Some(found) => self.adopt(Arc::new(found))?,
+            None => self.stored = None,
+        }
         Ok(())
     }
 

@@ -65,7 +65,7 @@ impl Supervisor {
     pub(super) async fn clean_up(&mut self) -> Result<(), Problem> {
         self.lineup.stop();
         self.host.catalog.review();
-        self.records.refresh().await?;
+        self.records.read().await?;
         if let Some(crd) = &self.records.ledger.crd {
             let released = release_parents(&self.host.api, &self.host.api_of(&self.name), &self.name, &crd.kind).await;
             released.map_err(|error| match error.meaning() {
