@@ -1,5 +1,5 @@
 OPERON := target/debug/operon
-BUILTINS := dotnetapp
+BUILTINS := dotnetapp template
 GUESTS := puppet wasi-user
 WORKSPACES := . plugins tests/guests
 

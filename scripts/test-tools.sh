@@ -24,4 +24,6 @@ from_debian() {
 }
 
 from_debian promtool promtool prometheus >&2
-echo "$debian/usr/bin"
+from_debian docker-registry docker-registry >&2
+conda=$("$(dirname "$0")/tools.sh" registry-tools oras=1.2 cosign=3.0)
+echo "$conda:$debian/usr/bin"

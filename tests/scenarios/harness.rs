@@ -4,6 +4,7 @@ pub mod audit;
 pub mod host;
 pub mod objects;
 pub mod proxy;
+pub mod registry;
 
 use std::{
     env, fs,
@@ -40,6 +41,17 @@ pub fn guest(name: &str) -> String {
     let path = repository(&format!("target/guests/{name}.wasm"));
     assert!(path.exists(), "{} is missing: run `make guests`", path.display());
     path.display().to_string()
+}
+
+/// A component's bytes with a custom section added: the same plugin under another digest, and as large as wanted.
+pub fn with_padding(component: impl AsRef<Path>, length: usize) -> Vec<u8> {
+    let (mut bytes, mut random) = (fs::read(component).unwrap(), fastrand::Rng::with_seed(length as u64));
+    let size = (length + 2) as u32;
+    bytes.push(0);
+    bytes.extend((0..5).map(|group| (size >> (7 * group)) as u8 & 0x7f | if group < 4 { 0x80 } else { 0 }));
+    bytes.extend([1, b'x']);
+    bytes.extend((0..length).map(|_| random.u8(..)));
+    bytes
 }
 
 pub fn binaries() -> Binaries {
@@ -184,7 +196,7 @@ impl World {
 
     pub async fn operon(&self, args: &[&str]) -> Ran {
         let mut command = operon();
-        command.args(args).env("KUBECONFIG", self.cluster.kubeconfig());
+        command.args(args).env("KUBECONFIG", self.cluster.kubeconfig()).env("HOME", self.scratch.path());
         Ran::aside(command).await
     }
 
@@ -194,6 +206,19 @@ impl World {
         Ran::aside(command).await
     }
 
+    /// Runs oras or cosign in the scratch folder, which is its home too. No word of `line` has a space in it.
+    pub async fn tool(&self, line: &str) -> Ran {
+        let mut words = line.split(' ');
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words).current_dir(self.scratch.path()).env_clear().env("PATH", env::var_os("PATH").unwrap());
+        command.env("HOME", self.scratch.path()).env("COSIGN_PASSWORD", "").env("SSL_CERT_FILE", self.path("ca.pem"));
+        Ran::aside(command).await
+    }
+
+    pub fn path(&self, name: &str) -> String {
+        self.scratch.path().join(name).display().to_string()
+    }
+
     /// Runs a kubectl command that has no spaces within its words, and must succeed.
     pub async fn k(&self, line: &str) -> String {
         self.kubectl(&line.split(' ').collect::<Vec<_>>()).await.ok()
@@ -201,9 +226,8 @@ impl World {
 
     /// Writes a scratch file, and returns its path.
     pub fn file(&self, name: &str, content: impl AsRef<[u8]>) -> String {
-        let path = self.scratch.path().join(name);
-        fs::write(&path, content).unwrap();
-        path.display().to_string()
+        fs::write(self.path(name), content).unwrap();
+        self.path(name)
     }
 
     pub async fn install(&self, plugin: &str, config: Value, flags: &[&str]) -> Ran {

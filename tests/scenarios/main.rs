@@ -12,4 +12,8 @@ mod offline;
 mod operating;
 mod plugins;
 mod sandbox;
+mod signatures;
+mod sources;
+mod swaps;
+mod templates;
 mod walkthrough;

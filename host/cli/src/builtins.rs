@@ -2,5 +2,7 @@
 
 use operon_controller::Builtin;
 
-pub const ALL: &[Builtin] =
-    &[Builtin { name: "dotnetapp", component: include_bytes!("../../../plugins/builtin/dotnetapp.wasm") }];
+pub const ALL: &[Builtin] = &[
+    Builtin { name: "dotnetapp", component: include_bytes!("../../../plugins/builtin/dotnetapp.wasm") },
+    Builtin { name: "template", component: include_bytes!("../../../plugins/builtin/template.wasm") },
+];

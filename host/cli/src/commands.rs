@@ -4,6 +4,7 @@ mod build;
 mod dev;
 mod grant;
 mod install;
+mod push;
 mod render;
 mod run;
 mod setup;
@@ -42,6 +43,8 @@ enum Command {
     Render(render::Args),
     /// Build a Rust plugin into a component
     Build(build::Args),
+    /// Publish a component to an OCI registry
+    Push(push::Args),
     /// Compile the component on stdin. The sandbox runs this in a process of its own
     #[command(hide = true)]
     Compile { memory_limit: u64 },
@@ -60,7 +63,8 @@ impl Cli {
             Command::Install(args) => block_on(install::run(args)),
             Command::Grant(args) => block_on(grant::run(args)),
             Command::Uninstall(args) => block_on(uninstall::run(args)),
-            Command::Render(args) => render::run(&args),
+            Command::Render(args) => block_on(render::run(&args)),
+            Command::Push(args) => block_on(push::run(args)),
             Command::Build(args) => build::run(&args),
             Command::Compile { memory_limit } => {
                 return Ok(ExitCode::from(operon_sandbox::compile_as_helper(memory_limit)));

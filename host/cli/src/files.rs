@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, bail};
-use operon_core::json::{items, text};
+use operon_core::json::{self, items};
 use serde_json::{Map, Value};
 
 const MAX_TEXT: usize = 64 << 20;
@@ -35,9 +35,9 @@ pub fn bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
 pub fn objects(path: &Path) -> Result<Vec<Value>> {
     let mut objects = Vec::new();
     for (at, document) in documents(path)?.into_iter().enumerate() {
-        let is_list = text(&document["kind"]).ends_with("List") && document["items"].is_array();
+        let is_list = json::text(&document["kind"]).ends_with("List") && document["items"].is_array();
         for object in if is_list { items(&document["items"]) } else { std::slice::from_ref(&document) } {
-            if text(&object["apiVersion"]).is_empty() || text(&object["kind"]).is_empty() {
+            if json::text(&object["apiVersion"]).is_empty() || json::text(&object["kind"]).is_empty() {
                 bail!(
                     "{}: document {} isn't a Kubernetes object: it needs an apiVersion and a kind",
                     label(path),
@@ -54,7 +54,7 @@ pub fn objects(path: &Path) -> Result<Vec<Value>> {
 pub fn config(path: &Path) -> Result<Map<String, Value>> {
     let mut documents = documents(path)?;
     // The API server drops them from a Plugin, and a revision is a digest of what is stored.
-    documents.iter_mut().for_each(operon_core::json::drop_nulls);
+    documents.iter_mut().for_each(json::drop_nulls);
     match documents.as_mut_slice() {
         [] => Ok(Map::new()),
         [Value::Object(config)] => Ok(std::mem::take(config)),
@@ -63,8 +63,12 @@ pub fn config(path: &Path) -> Result<Map<String, Value>> {
     }
 }
 
+pub fn text(path: &Path) -> Result<String> {
+    decode(&bytes(path, MAX_TEXT)?).with_context(|| label(path))
+}
+
 fn documents(path: &Path) -> Result<Vec<Value>> {
-    decode(&bytes(path, MAX_TEXT)?).and_then(|text| parse(&text)).with_context(|| label(path))
+    parse(&text(path)?).with_context(|| label(path))
 }
 
 /// UTF-8, or UTF-16 with a byte order mark, as PowerShell writes.

@@ -8,6 +8,7 @@ mod grants;
 mod logging;
 mod plugin_args;
 mod print;
+mod registry;
 mod sandbox;
 
 use std::process::ExitCode;

@@ -12,6 +12,7 @@ mod metrics;
 mod options;
 mod plugin;
 mod queue;
+pub mod registry;
 pub mod store;
 mod watch;
 

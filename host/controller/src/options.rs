@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, time::Duration};
 
-use operon_core::backoff::Backoff;
+use operon_core::{backoff::Backoff, trust::Key};
 
 #[derive(Debug, Clone)]
 pub struct Options {
@@ -21,6 +21,8 @@ pub struct Options {
     pub watch_timeout: Duration,
     /// How long stored bytes must be unused before they are deleted.
     pub collect_after: Duration,
+    /// If there are any, code from outside the binary must be signed by one.
+    pub trusted_keys: Vec<Key>,
     pub builtins: &'static [Builtin],
 }
 

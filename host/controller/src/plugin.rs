@@ -9,6 +9,7 @@ mod load;
 mod records;
 pub mod removal;
 mod report;
+mod sources;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 

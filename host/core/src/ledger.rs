@@ -12,6 +12,7 @@ use crate::{
     names,
     object::Object,
     plugin::Source,
+    trust::Proof,
 };
 
 /// On each ledger, with the value `true`.
@@ -20,15 +21,33 @@ const FORMAT: u32 = 1;
 /// How many revisions are kept for going back to.
 const KEPT: usize = 5;
 
-/// Code with a config. Both are in the store, under these digests.
+/// A component, and how it came here.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+pub struct Code {
+    pub digest: Digest,
+    /// The source that it last came from, as [`Source`] prints.
+    pub source: String,
+    /// The OCI manifest that the source resolved to.
+    pub manifest: Option<Digest>,
+    pub proofs: Vec<Proof>,
+}
+
+impl Code {
+    pub fn add_proofs(&mut self, proofs: impl IntoIterator<Item = Proof>) {
+        for proof in proofs {
+            if !self.proofs.contains(&proof) {
+                self.proofs.push(proof);
+            }
+        }
+    }
+}
+
+/// Code with a config. Both are in the store, under their digests.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Revision {
     pub id: String,
-    pub code: Digest,
+    pub code: Code,
     pub config: Digest,
-    /// Where the code last came from, for people to read.
-    pub source: String,
     pub version: String,
     /// Of the CRD as this revision describes it.
     pub crd: Digest,
@@ -36,12 +55,11 @@ pub struct Revision {
 }
 
 impl Revision {
-    pub fn new(code: Digest, config: Digest, source: &Source, description: &Description) -> Self {
+    pub fn new(code: Code, config: Digest, description: &Description) -> Self {
         Self {
-            id: Self::id(&code, &config),
+            id: Self::id(&code.digest, &config),
             code,
             config,
-            source: source.to_string(),
             version: description.version.clone(),
             crd: description.crd.digest(),
             kinds: description.child_kinds(),
@@ -64,8 +82,8 @@ pub struct Ledger {
     pub crd: Option<Crd>,
     /// What the spec asks for, while it doesn't serve yet. `operon grant` reads here which rights it needs.
     pub candidate: Option<Candidate>,
-    /// What each source that names no digest turned out to be.
-    pub resolved: Vec<Resolution>,
+    /// What each source turned out to be.
+    pub resolved: Vec<Code>,
     /// Kinds that no serving revision writes, but of which children may be left.
     pub retired_kinds: Vec<Kind>,
 }
@@ -74,12 +92,6 @@ pub struct Ledger {
 pub struct Candidate {
     pub revision: Revision,
     pub parent: Kind,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Resolution {
-    pub source: String,
-    pub code: Digest,
 }
 
 impl Ledger {
@@ -122,21 +134,30 @@ impl Ledger {
         self.revision(self.serving.as_ref()?)
     }
 
-    /// The code that a source stands for, if that is known without fetching it.
-    pub fn code_of<'a>(&'a self, source: &'a Source) -> Option<&'a Digest> {
+    /// The code that a source stands for, if that is known without fetching it, with every proof that it has had.
+    pub fn code_of(&self, source: &Source) -> Option<Code> {
         let name = source.to_string();
-        source.pinned().or_else(|| self.resolved.iter().find(|known| known.source == name).map(|known| &known.code))
+        let resolved = self.resolved.iter().find(|known| known.source == name);
+        let digest = source.pinned().or(resolved.map(|known| &known.digest))?;
+        let mut code = Code {
+            digest: digest.clone(),
+            source: name,
+            manifest: resolved.and_then(|known| known.manifest.clone()),
+            proofs: Vec::new(),
+        };
+        let all = self.revisions.iter().map(|revision| &revision.code).chain(&self.resolved);
+        code.add_proofs(all.filter(|known| known.digest == *digest).flat_map(|known| known.proofs.clone()));
+        Some(code)
     }
 
-    /// Records what the spec's source turned out to be, and forgets sources whose code no revision has.
-    pub fn propose(&mut self, source: &Source, revision: Revision, parent: Kind) {
-        let name = source.to_string();
+    /// Records what the spec asks for, and forgets sources whose code no revision has.
+    pub fn propose(&mut self, revision: Revision, parent: Kind) {
         let revisions = &self.revisions;
-        self.resolved
-            .retain(|known| known.source != name && revisions.iter().any(|revision| revision.code == known.code));
-        if source.stored.is_none() {
-            self.resolved.push(Resolution { source: name, code: revision.code.clone() });
-        }
+        self.resolved.retain(|known| {
+            known.source != revision.code.source && revisions.iter().any(|kept| kept.code.digest == known.digest)
+        });
+        self.resolved.push(revision.code.clone());
+        self.resolved.drain(..self.resolved.len().saturating_sub(2 * KEPT));
         self.candidate = Some(Candidate { revision, parent });
     }
 
@@ -166,8 +187,8 @@ impl Ledger {
     /// What must stay in the store.
     pub fn blobs(&self) -> impl Iterator<Item = &Digest> {
         let kept = self.revisions.iter().chain(self.candidate.as_ref().map(|candidate| &candidate.revision));
-        let kept = kept.flat_map(|revision| [&revision.code, &revision.config]);
-        kept.chain(self.resolved.iter().map(|known| &known.code))
+        let kept = kept.flat_map(|revision| [&revision.code.digest, &revision.config]);
+        kept.chain(self.resolved.iter().map(|known| &known.digest))
     }
 }
 
@@ -178,7 +199,13 @@ mod tests {
 
     fn serve(ledger: &mut Ledger, config: &str, kinds: &[Kind]) {
         let description = Description::check(fixtures::raw_description(true, kinds)).unwrap();
-        let revision = Revision::new(Digest::of("code"), Digest::of(config), &Source::default(), &description);
+        let code = Code {
+            digest: Digest::of("code"),
+            source: "builtin:widgets".into(),
+            manifest: None,
+            proofs: vec![Proof::Builtin],
+        };
+        let revision = Revision::new(code, Digest::of(config), &description);
         ledger.serve(revision, description.crd);
     }
 

@@ -27,6 +27,7 @@ pub mod redact;
 pub mod rejection;
 pub mod schema;
 pub mod status;
+pub mod trust;
 pub mod units;
 
 #[cfg(test)]

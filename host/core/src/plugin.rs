@@ -27,11 +27,14 @@ pub struct Spec {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "has(self.builtin) != has(self.stored)",
-    "message": "set exactly one of builtin and stored",
+    "rule": "[has(self.builtin), has(self.stored), has(self.oci)].exists_one(set, set)",
+    "message": "set exactly one of builtin, stored and oci",
 }, {
     "rule": "!has(self.digest) || has(self.builtin)",
-    "message": "digest goes with builtin",
+    "message": "digest goes with builtin; to pin an oci reference, end it in @sha256:...",
+}, {
+    "rule": "has(self.oci) || !(has(self.pullSecret) || has(self.ca) || has(self.plainHttp))",
+    "message": "pullSecret, ca and plainHttp go with oci",
 }]))]
 pub struct Source {
     /// The name of a plugin in the host's binary. It is resolved once, so upgrading the host doesn't change it.
@@ -43,6 +46,24 @@ pub struct Source {
     /// The digest of a component that `operon install` stored in the cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stored: Option<Digest>,
+    /// A reference such as registry.example.com/plugins/site:1.0. A tag is resolved once, so moving it changes nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 512))]
+    pub oci: Option<String>,
+    /// A Secret of type kubernetes.io/dockerconfigjson in the host's namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 253))]
+    pub pull_secret: Option<String>,
+    /// The registry's certificate authority, as PEM.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ca: Option<String>,
+    /// Reach the registry without TLS.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plain_http: Option<bool>,
+    /// The component's signature from `cosign sign-blob`, in base64.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 256))]
+    pub signature: Option<String>,
 }
 
 impl Source {
@@ -54,9 +75,10 @@ impl Source {
 
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (&self.builtin, &self.stored) {
-            (Some(name), _) => write!(f, "builtin:{name}"),
-            (_, Some(digest)) => write!(f, "stored:{}", digest.short()),
+        match (&self.builtin, &self.stored, &self.oci) {
+            (Some(name), _, _) => write!(f, "builtin:{name}"),
+            (_, Some(digest), _) => write!(f, "stored:{}", digest.short()),
+            (_, _, Some(reference)) => write!(f, "oci://{reference}"),
             _ => f.write_str("no source"),
         }
     }
@@ -80,6 +102,10 @@ pub struct Status {
     pub revision: Option<String>,
     /// That revision's own version number.
     pub version: Option<String>,
+    /// Where its code came from.
+    pub source: Option<String>,
+    /// The digest of the manifest that an oci source resolved to.
+    pub manifest: Option<Digest>,
     /// The CRD that the plugin serves.
     pub serves: Option<String>,
     /// How many objects of that kind there are.

@@ -36,6 +36,7 @@ reasons![
     Paused,
     // On a Plugin.
     SourceUnavailable,
+    Untrusted,
     InvalidComponent,
     InvalidConfig,
     InvalidDescription,

@@ -123,6 +123,8 @@ pub fn for_host(namespace: &str) -> Vec<Value> {
     let own = [
         Rule::on(&Kind::LEASE, &["get", "list", "watch", "create", "update"]),
         Rule::on(&Kind::CONFIG_MAP, &["get", "list", "watch", "create", "update", "patch", "delete"]),
+        // For pull secrets.
+        Rule::on(&Kind::SECRET, &["get"]),
     ];
     let mut objects = vec![service_account(names::HOST, namespace)];
     objects.extend(grant(names::HOST, &cluster, None, names::HOST, namespace));

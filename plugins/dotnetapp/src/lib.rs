@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use operon_sdk::{
     Api, Assessment, Child, Column, Description, Error, Health, Input, Kind, Output, Plugin, Value, Verdict, json,
-    readiness,
+    readiness, unexpanded,
 };
 
 use crate::{
@@ -156,19 +156,7 @@ fn env(app: &App) -> Vec<Value> {
     let mut env = app.config.env.clone();
     env.insert("ASPNETCORE_URLS".into(), format!("http://+:{}", app.spec.port));
     env.extend(app.spec.env.clone().unwrap_or_default());
-    env.iter().map(|(name, value)| json!({ "name": name, "value": literal(value) })).collect()
-}
-
-/// The kubelet expands `$(NAME)` and turns `$$` into `$`. Doubling those dollars gives the app the text as written.
-fn literal(value: &str) -> String {
-    let mut escaped = String::with_capacity(value.len());
-    for (at, character) in value.char_indices() {
-        if character == '$' && value[at + 1..].starts_with(['$', '(']) {
-            escaped.push('$');
-        }
-        escaped.push(character);
-    }
-    escaped
+    env.iter().map(|(name, value)| json!({ "name": name, "value": unexpanded(value) })).collect()
 }
 
 fn check_resources(field: &str, resources: Option<&Resources>) -> Result<(), Error> {

@@ -14,6 +14,7 @@ pub struct Api {
     columns: Vec<Column>,
     scale: Option<Value>,
     rules: Vec<Value>,
+    schemas: Option<(Value, Value)>,
 }
 
 /// A column of `kubectl get`.
@@ -38,7 +39,8 @@ impl Column {
         Self::new("Age", "date", ".metadata.creationTimestamp")
     }
 
-    fn new(name: &str, kind: &str, json_path: &str) -> Self {
+    /// `kind` is `string`, `integer`, `number`, `boolean` or `date`.
+    pub fn new(name: &str, kind: &str, json_path: &str) -> Self {
         Self(json!({ "name": name, "type": kind, "jsonPath": json_path }))
     }
 }
@@ -56,6 +58,7 @@ impl Api {
             columns: vec![Column::status(), Column::age()],
             scale: None,
             rules: Vec::new(),
+            schemas: None,
         }
     }
 
@@ -106,7 +109,14 @@ impl Api {
         )
     }
 
+    /// OpenAPI schemas to use in place of those of the `Spec` and `Status` types.
+    pub fn schemas(mut self, spec: Value, status: Value) -> Self {
+        self.schemas = Some((spec, status));
+        self
+    }
+
     pub(crate) fn crd(self, spec: Value, status: Value) -> Value {
+        let (spec, status) = self.schemas.unwrap_or((spec, status));
         let (group, version) = self.api_version.split_once('/').unwrap_or(("", &self.api_version));
         let mut schema = json!({
             "type": "object",

@@ -46,8 +46,14 @@ impl<Status> Assessment<Status> {
     where
         Status: Default,
     {
-        let verdicts: BTreeMap<_, _> =
-            children.iter().map(|(key, child)| (key.clone(), readiness::of(child))).collect();
+        Self::of_verdicts(children, children.iter().map(|(key, child)| (key.clone(), readiness::of(child))).collect())
+    }
+
+    /// Judges the parent by the worst of these verdicts on its children.
+    pub fn of_verdicts(children: &BTreeMap<String, Value>, verdicts: BTreeMap<String, Verdict>) -> Self
+    where
+        Status: Default,
+    {
         let first = |health| verdicts.iter().find(|(_, verdict)| verdict.health == health);
         let verdict = match first(Health::Failed).or_else(|| first(Health::Progressing)) {
             Some((key, worst)) => Verdict { message: format!("{key}: {}", worst.message), ..worst.clone() },

@@ -38,6 +38,7 @@
 mod api;
 mod assessment;
 mod description;
+mod env;
 mod guest;
 mod input;
 pub mod log;
@@ -50,6 +51,7 @@ pub use api::{Api, Column};
 pub use assessment::{Assessment, Health, Verdict};
 pub use bindings::operon::plugin::types::Error;
 pub use description::{Description, Kind};
+pub use env::unexpanded;
 #[doc(hidden)]
 pub use guest::Exported;
 pub use input::{Input, Metadata};

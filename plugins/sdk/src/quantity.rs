@@ -45,6 +45,11 @@ impl Quantity {
         (amount.is_finite() && amount >= 0.0).then(|| Self { text: text.into(), amount })
     }
 
+    /// In cores or bytes.
+    pub fn amount(&self) -> f64 {
+        self.amount
+    }
+
     pub fn exceeds(&self, other: &Self) -> bool {
         self.amount > other.amount
     }

@@ -1,4 +1,7 @@
-use std::time::{Duration, Instant};
+use std::{
+    path::PathBuf,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result, bail};
 use operon_controller::store;
@@ -14,12 +17,13 @@ use operon_core::{
     program::Program,
     rbac,
     rejection::Meaning,
+    trust::Proof,
 };
 use serde_json::{Map, Value, json};
 
 use crate::{
     cluster::{Cluster, ClusterArgs, poll},
-    grants,
+    files, grants,
     plugin_args::{Component, PluginArgs},
     print,
 };
@@ -36,6 +40,12 @@ pub struct Args {
     /// The Plugin's name, in place of the one that the plugin gives itself
     #[arg(long)]
     name: Option<String>,
+    /// What `cosign sign-blob` wrote for the component: a bundle, or the signature alone
+    #[arg(long, value_name = "FILE")]
+    signature: Option<PathBuf>,
+    /// The Secret in the host's namespace that the host pulls with
+    #[arg(long, value_name = "NAME")]
+    pull_secret: Option<String>,
     /// Wait until the new revision serves, and fail if it is refused
     #[arg(long, conflicts_with = "dry_run")]
     wait: bool,
@@ -53,17 +63,35 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let config = args.plugin.config()?;
+    let (config, name) = (args.plugin.config()?, args.name.clone());
     if args.dry_run {
         let installation =
-            Installation::new(args.plugin.load(Limits::default())?, args.name, config.unwrap_or_default())?;
-        return print::yaml(&installation.manifests(&args.cluster.namespace, !args.no_crd));
+            Installation::new(args.plugin.load(Limits::default()).await?, name, config.unwrap_or_default())?;
+        return print::yaml(&args.complete(installation)?.manifests(&args.cluster.namespace, !args.no_crd));
     }
     let cluster = args.cluster.connect().await?;
     cluster.require_setup().await?;
-    let installation = Installation::for_cluster(&cluster, &args.plugin, args.name, config).await?;
+    let installation = args.complete(Installation::for_cluster(&cluster, &args.plugin, name, config).await?)?;
     let plugin = installation.apply(&cluster).await?;
     if args.wait { print::line(wait(&cluster, &plugin, args.timeout).await?) } else { Ok(()) }
+}
+
+impl Args {
+    /// Adds to the source what only the host needs.
+    fn complete(&self, mut installation: Installation) -> Result<Installation> {
+        let source = &mut installation.component.source;
+        if let Some(path) = &self.signature {
+            let signature = Proof::blob_signature(&files::text(path)?);
+            source.signature = Some(signature.with_context(|| {
+                format!("{} isn't a signature or a bundle from `cosign sign-blob`", path.display())
+            })?);
+        }
+        if self.pull_secret.is_some() && source.oci.is_none() {
+            bail!("--pull-secret goes with a plugin from oci://");
+        }
+        source.pull_secret = self.pull_secret.clone();
+        Ok(installation)
+    }
 }
 
 /// A component with its config, under the name that it will have.
@@ -100,10 +128,13 @@ impl Installation {
             Some(name) => spec_of(name).await?,
             None => None,
         };
-        let component = plugin.load(named.as_ref().map(|spec| spec.limits).unwrap_or_default())?;
+        let component = plugin.load(named.as_ref().map(|spec| spec.limits).unwrap_or_default()).await?;
         let first = Self::new(component, name, config.clone().or(named.map(|spec| spec.config)).unwrap_or_default())?;
         match spec_of(&first.name).await? {
-            Some(existing) if config.is_none() => Self::new(first.component, Some(first.name), existing.config),
+            Some(existing) if config.is_none() => Self::new(first.component, Some(first.name), existing.config)
+                .context(
+                    "the Plugin's present config doesn't suit this plugin; pass --config, with /dev/null for none",
+                ),
             _ => Ok(first),
         }
     }

@@ -40,9 +40,9 @@ enum Format {
     Json,
 }
 
-pub fn run(args: &Args) -> Result<()> {
+pub async fn run(args: &Args) -> Result<()> {
     let limits = Limits::default();
-    let program = args.plugin.load(limits)?.configure(&args.plugin.config()?.unwrap_or_default())?;
+    let program = args.plugin.load(limits).await?.configure(&args.plugin.config()?.unwrap_or_default())?;
     let kind = &program.description.crd.kind;
     let rules = Rules {
         plugin: program.description.name.clone(),

@@ -1,12 +1,12 @@
 use std::{net::SocketAddr, num::NonZeroU16, path::PathBuf, time::Duration};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use operon_controller::{LeaseTiming, Options};
-use operon_core::backoff::Backoff;
+use operon_core::{backoff::Backoff, trust::Key};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::{builtins, cluster::ClusterArgs, logging::LogFormat, sandbox};
+use crate::{builtins, cluster::ClusterArgs, files, logging::LogFormat, sandbox};
 
 #[derive(clap::Args)]
 #[command(
@@ -58,6 +58,9 @@ pub struct HostArgs {
     /// How long a stored component must be unused before it is deleted
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
     collect_after: Duration,
+    /// A cosign public key. With any, code from outside the binary must be signed by one. May be repeated
+    #[arg(long, value_name = "FILE")]
+    trusted_key: Vec<PathBuf>,
     /// Where compiled plugins are cached [default: $OPERON_CACHE_DIR, or ~/.cache/operon]
     #[arg(long, value_name = "DIR")]
     cache_dir: Option<PathBuf>,
@@ -85,7 +88,13 @@ impl HostArgs {
         );
         ensure!(self.lease_retry < self.renew_deadline, "--lease-retry must be shorter than --renew-deadline");
         ensure!((1..=290).contains(&self.watch_timeout.as_secs()), "--watch-timeout must be from 1s to 290s");
-        Ok(())
+        self.trusted_keys().map(drop)
+    }
+
+    fn trusted_keys(&self) -> Result<Vec<Key>> {
+        let read =
+            |path: &PathBuf| Key::read_all(&files::text(path)?).map_err(|why| anyhow!("{}: {why}", path.display()));
+        Ok(self.trusted_key.iter().map(read).collect::<Result<Vec<_>>>()?.concat())
     }
 
     pub async fn run(
@@ -112,10 +121,11 @@ impl HostArgs {
             request_timeout: self.request_timeout,
             watch_timeout: self.watch_timeout,
             collect_after: self.collect_after,
+            trusted_keys: self.trusted_keys()?,
             builtins: builtins::ALL,
         };
         let sandbox = sandbox::start(self.cache_dir.or_else(sandbox::cache_dir))?;
-        operon_controller::run(config, sandbox, options, stop).await.map_err(|error| anyhow::anyhow!("{error}"))
+        operon_controller::run(config, sandbox, options, stop).await.map_err(|error| anyhow!("{error}"))
     }
 }
 

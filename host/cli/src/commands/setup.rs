@@ -3,7 +3,6 @@ use operon_controller::api::name_of;
 use operon_core::{
     json::text,
     kind::{Kind, Name},
-    limits::Limits,
     manifests, names,
     plugin::Source,
 };
@@ -75,7 +74,7 @@ async fn ensure_default_plugin(cluster: &Cluster) -> Result<()> {
 }
 
 pub fn default_plugin() -> Result<Installation> {
-    let mut component = Component::load(&format!("builtin:{}", names::DEFAULT_PLUGIN), Limits::default())?;
+    let mut component = Component::builtin(names::DEFAULT_PLUGIN)?;
     // With no digest, applying the output of a later `setup --dry-run` changes no revision either.
     component.source = Source { digest: None, ..component.source };
     Installation::new(component, None, Map::new())

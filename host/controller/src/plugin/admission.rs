@@ -5,7 +5,7 @@ use operon_core::{
     digest::Digest,
     evolution,
     kind::Kind,
-    ledger::Revision,
+    ledger::{Code, Revision},
     object::Object,
     plugin::Spec,
     problem::{Problem, Reason},
@@ -15,6 +15,7 @@ use super::{
     Supervisor, access, installed_crd,
     job::{Job, Retry},
     load::{self, Candidate},
+    sources,
 };
 
 #[derive(Default)]
@@ -27,18 +28,25 @@ pub struct Admission {
 impl Supervisor {
     pub(super) async fn admit(&mut self, plugin: &Object, spec: &Spec) -> Result<(), Problem> {
         let ledger = &self.records.ledger;
-        let known = ledger.code_of(&spec.source).cloned();
-        let wanted = known.as_ref().map(|code| Revision::id(code, &Digest::of(load::config_text(spec))));
-        if ledger
-            .serving()
-            .is_some_and(|serving| Some(&serving.id) == wanted.as_ref() && serving.source == spec.source.to_string())
-        {
+        let known = ledger.code_of(&spec.source);
+        let wanted = known.as_ref().map(|code| Revision::id(&code.digest, &Digest::of(load::config_text(spec))));
+        let is_serving = ledger.serving().is_some_and(|serving| {
+            Some(&serving.id) == wanted.as_ref() && serving.code.source == spec.source.to_string()
+        });
+        // Going through admission again fetches what the serving revision lacks: its bytes, or a signature.
+        let is_lacking = self
+            .lineup
+            .program()
+            .is_err_and(|problem| matches!(problem.reason, Reason::SourceUnavailable | Reason::Untrusted));
+        let has_new_signature = sources::signature(&spec.source)
+            .is_some_and(|proof| ledger.serving().is_some_and(|serving| !serving.code.proofs.contains(&proof)));
+        if is_serving && !is_lacking && !has_new_signature {
             self.admission = Admission::default();
             return self.records.update(|ledger| ledger.candidate = None).await;
         }
         let outcome = self.try_candidate(plugin, spec, known).await;
         outcome.map_err(|mut problem| {
-            if let Some(serving) = &self.records.ledger.serving {
+            if let Some(serving) = self.records.ledger.serving.as_ref().filter(|_| self.lineup.program().is_ok()) {
                 problem.message =
                     format!("{}. Revision {serving} goes on serving", problem.message.trim_end_matches('.'));
             }
@@ -46,7 +54,7 @@ impl Supervisor {
         })
     }
 
-    async fn try_candidate(&mut self, plugin: &Object, spec: &Spec, known: Option<Digest>) -> Result<(), Problem> {
+    async fn try_candidate(&mut self, plugin: &Object, spec: &Spec, known: Option<Code>) -> Result<(), Problem> {
         if self.admission.pending.as_ref().is_some_and(|(pending, _)| pending != spec) {
             self.admission = Admission::default();
         }
@@ -69,7 +77,7 @@ impl Supervisor {
         Candidate { revision, program }: Candidate,
     ) -> Result<(), Problem> {
         let described = &program.description.crd;
-        self.records.update(|ledger| ledger.propose(&spec.source, revision.clone(), described.kind.clone())).await?;
+        self.records.update(|ledger| ledger.propose(revision.clone(), described.kind.clone())).await?;
         let live = installed_crd::read(&self.host, described).await?;
         if let Some(live) = &live {
             crd::check_claim(live, &self.name)?;
@@ -79,7 +87,7 @@ impl Supervisor {
         access::check_rights(&self.host, &self.name, &crd.kind, &revision.kinds).await?;
 
         installed_crd::install(&self.host, &self.name, &crd, live.as_ref()).await?;
-        let message = format!("Revision {} from {} serves {}", revision.id, revision.source, crd.kind.resource());
+        let message = format!("Revision {} from {} serves {}", revision.id, revision.code.source, crd.kind.resource());
         self.records.update(|ledger| ledger.serve(revision.clone(), crd)).await?;
         self.lineup.offer(&revision.id, spec.limits, program);
         self.host.events.normal(&Kind::PLUGIN, plugin, "Serving", &message);

@@ -116,7 +116,7 @@ impl Lineup {
         }
     }
 
-    fn program(&self) -> Result<Arc<Program>, Problem> {
+    pub fn program(&self) -> Result<Arc<Program>, Problem> {
         let loading = self.loading.as_ref().ok_or_else(|| Problem::new(Reason::Starting, "No revision serves yet"))?;
         loading.job.outcome(&format!("Loading revision {}", loading.revision))
     }

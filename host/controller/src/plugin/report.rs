@@ -17,7 +17,7 @@ use operon_core::{
 };
 use serde_json::{Value, json};
 
-use super::{Supervisor, load};
+use super::{Supervisor, sources};
 
 /// The counts change with every parent, so alone they are written no more often than this.
 const COUNTS_INTERVAL: Duration = Duration::from_millis(900);
@@ -100,18 +100,21 @@ impl Supervisor {
             observed_generation: plugin.generation,
             revision: ledger.serving.clone(),
             version: ledger.serving().map(|revision| revision.version.clone()),
+            source: ledger.serving().map(|revision| revision.code.source.clone()),
+            manifest: ledger.serving().and_then(|revision| revision.code.manifest.clone()),
             serves: ledger.crd.as_ref().map(|crd| crd.kind.resource()),
             parents: counts.map(|(_, all)| all as i64),
             ready_parents: counts.map(|(ready, _)| ready as i64),
             ready: counts.map(|(ready, all)| format!("{ready}/{all}")),
-            newer_builtin: builtin.filter(|digest| ledger.serving().is_some_and(|revision| revision.code != *digest)),
+            newer_builtin: builtin
+                .filter(|digest| ledger.serving().is_some_and(|revision| revision.code.digest != *digest)),
         }
     }
 
     fn builtin_digest(&mut self, name: String) -> Option<Digest> {
         if self.reporter.builtin.as_ref().is_none_or(|(known, _)| *known != name) {
             self.reporter.builtin =
-                load::builtin(&self.host, &name).ok().map(|component| (name, Digest::of(component)));
+                sources::builtin(&self.host, &name).ok().map(|component| (name, Digest::of(component)));
         }
         self.reporter.builtin.as_ref().map(|(_, digest)| digest.clone())
     }

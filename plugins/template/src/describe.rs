@@ -1,0 +1,111 @@
+//! The API and the child kinds that a config describes.
+
+use operon_sdk::{Api, Column, Description, Kind, Value, json};
+
+use crate::config::{ApiConfig, ChildConfig, Config, StatusField};
+
+/// Kubernetes's own kinds that have no namespace. The host checks each kind against the cluster.
+const CLUSTER_SCOPED: [&str; 9] = [
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "IngressClass",
+    "Namespace",
+    "PersistentVolume",
+    "PriorityClass",
+    "RuntimeClass",
+    "StorageClass",
+    "VolumeAttributesClass",
+];
+
+pub fn describe(config: &Config) -> Result<Description, String> {
+    let status = config.status.iter().map(|(name, field)| Ok((name.clone(), status_schema(name, field)?)));
+    let status = json!({ "type": "object", "properties": status.collect::<Result<Value, String>>()? });
+    let version = config.version.as_deref().unwrap_or(env!("CARGO_PKG_VERSION"));
+    let mut description = Description::new(&config.name, version, api(&config.api, status));
+    let mut kinds = Vec::new();
+    for (key, child) in &config.children {
+        if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)) {
+            return Err(format!("children: the key `{key}` must be letters, digits, `-` or `_`"));
+        }
+        let kind = child_kind(child).map_err(|why| format!("children.{key}: {why}"))?;
+        if !kinds.contains(&kind) {
+            kinds.push(kind.clone());
+            description = description.writes(kind);
+        }
+    }
+    Ok(description)
+}
+
+fn api(config: &ApiConfig, status: Value) -> Api {
+    let mut spec = config.spec.clone();
+    spec.entry("type").or_insert("object".into());
+    let columns = config
+        .columns
+        .iter()
+        .map(|column| Column::new(&column.name, column.r#type.as_deref().unwrap_or("string"), &column.json_path));
+    let mut api =
+        Api::new(&config.api_version, &config.kind, &config.plural.clone().unwrap_or_else(|| plural(&config.kind)))
+            .schemas(spec.into(), status)
+            .columns(columns.chain([Column::status(), Column::age()]));
+    api = config.short_names.iter().fold(api, |api, name| api.short_name(name));
+    api = config.description.iter().fold(api, |api, text| api.about(text));
+    let options: [(bool, fn(Api) -> Api); 3] = [
+        (config.cluster_scoped, Api::cluster_scoped),
+        (config.named_like_a_service, Api::named_like_a_service),
+        (config.scalable, Api::scalable),
+    ];
+    options.into_iter().filter(|(is_set, _)| *is_set).fold(api, |api, (_, set)| set(api))
+}
+
+fn status_schema(name: &str, field: &StatusField) -> Result<Value, String> {
+    let anything = json!({ "x-kubernetes-preserve-unknown-fields": true });
+    let kind = field.r#type.as_deref().unwrap_or("string");
+    let mut schema = match kind {
+        "string" | "integer" | "number" | "boolean" => json!({}),
+        "object" => anything,
+        "array" => json!({ "items": anything }),
+        other => {
+            return Err(format!(
+                "status.{name}.type: `{other}` isn't string, integer, number, boolean, object or array"
+            ));
+        }
+    };
+    (schema["type"], schema["description"]) = (kind.into(), json!(field.description));
+    Ok(schema)
+}
+
+/// RBAC is granted before any parent exists, so the kind is read from the template's text.
+fn child_kind(child: &ChildConfig) -> Result<Kind, String> {
+    let stated = |field: &str| {
+        let values = child.template.lines().filter_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
+        match values
+            .map(|value| value.split(" #").next().unwrap_or_default().trim().trim_matches(['"', '\'']))
+            .collect::<Vec<_>>()[..]
+        {
+            [value] if !value.is_empty() && !value.contains('{') => Ok(value),
+            _ => Err(format!("the template needs exactly one unindented `{field}:` line, in plain text")),
+        }
+    };
+    let (api_version, name) = (stated("apiVersion")?, stated("kind")?);
+    let kind = Kind::new(api_version, name, &child.plural.clone().unwrap_or_else(|| plural(name)));
+    Ok(if child.cluster_scoped.unwrap_or(CLUSTER_SCOPED.contains(&name)) { kind.cluster_scoped() } else { kind })
+}
+
+fn plural(kind: &str) -> String {
+    let kind = kind.to_ascii_lowercase();
+    match kind.strip_suffix('y') {
+        Some(stem) if !stem.ends_with(['a', 'e', 'i', 'o', 'u']) => format!("{stem}ies"),
+        _ if kind == "endpoints" => kind,
+        _ if ["s", "x", "z", "ch", "sh"].iter().any(|ending| kind.ends_with(ending)) => format!("{kind}es"),
+        _ => format!("{kind}s"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn plurals_follow_english() {
+        let plurals = ["NetworkPolicy", "Gateway", "Ingress", "Endpoints", "Sandbox", "Site"].map(super::plural);
+        assert_eq!(plurals, ["networkpolicies", "gateways", "ingresses", "endpoints", "sandboxes", "sites"]);
+    }
+}

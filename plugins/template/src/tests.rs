@@ -1,0 +1,186 @@
+use super::*;
+
+const HEAD: &str = "apiVersion: v1\nkind: ConfigMap\n";
+
+/// `extra` is merged into a config that has one child, `c`, whose template is [`HEAD`] and `body`.
+fn input(body: &str, spec: Value, extra: Value) -> Input<Template> {
+    let api = json!({ "apiVersion": "example.com/v1", "kind": "Note", "spec": {} });
+    let mut config =
+        json!({ "name": "notes", "api": api, "children": { "c": { "template": format!("{HEAD}{body}") } } });
+    for (key, value) in extra.as_object().into_iter().flatten() {
+        let holder = if ["when", "each", "leave", "ready", "failed"].contains(&key.as_str()) {
+            &mut config["children"]["c"]
+        } else {
+            &mut config
+        };
+        holder[key] = value.clone();
+    }
+    let parent = json!({ "metadata": { "name": "n", "namespace": "ns" }, "spec": spec });
+    Input::parse("notes", &parent.to_string(), &config.to_string()).unwrap()
+}
+
+fn data(body: &str, spec: Value, extra: Value) -> Value {
+    Template::render(&input(body, spec, extra)).unwrap().child("c").unwrap().object().unwrap()["data"].clone()
+}
+
+fn mistake(body: &str, extra: Value) -> String {
+    let input = input(body, json!({ "text": "t", "pairs": [["a", 1], ["a", 2]] }), extra);
+    match Template::describe(&input.config).and_then(|_| Template::render(&input)).unwrap_err() {
+        Error::Retry(why) | Error::Invalid(why) => why,
+    }
+}
+
+#[test]
+fn a_tenants_text_stays_text_wherever_it_is_printed() {
+    let body = "data:
+  alone: {{ spec.text }}
+  joined: a{{ spec.text }}b
+  double: \"{{ spec.text }}\"
+  single: '{{ spec.text }}'
+  block: |
+    <{{ spec.text }}>
+  flow: [{{ spec.text }}, {k: {{ spec.text }}}]
+  keyed:
+    {{ spec.text }}: v
+  # {{ spec.text }}
+  macro: {% macro wrap(x) %}({{ x }}){% endmacro %}{{ wrap(spec.text) }}
+  safe: {{ spec.text | safe }}
+  included:
+{% include 'part' %}
+";
+    let hostile = [
+        "",
+        "no",
+        "0644",
+        "null",
+        "a\nkind: Secret",
+        "\"",
+        "'",
+        "{{ 7 * 7 }}",
+        "{% raw %}",
+        "a: b # c",
+        "]}",
+        "---",
+        "*x",
+        "<<",
+        "\\",
+        "\u{e000}0\u{e001}",
+        " ",
+    ];
+    for text in hostile {
+        assert_eq!(
+            data(body, json!({ "text": text }), json!({ "partials": { "part": "    - {{ spec.text }}\n" } })),
+            json!({
+                "alone": text,
+                "joined": format!("a{text}b"),
+                "double": text,
+                "single": text,
+                "block": format!("<{text}>\n"),
+                "flow": [text, { "k": text }],
+                "keyed": { text: "v" },
+                "macro": format!("({text})"),
+                "safe": text,
+                "included": [text],
+            })
+        );
+    }
+}
+
+#[test]
+fn a_value_alone_keeps_its_type_and_in_quotes_becomes_text() {
+    let body = "data:\n  a: {{ spec.n }}\n  b: '{{ spec.n }}'\n  c: {{ spec.map }}\n  d:\n    <<: {{ spec.map }}\n    k: own\n  e: {{ spec.n > 1 }}\n";
+    let map = json!({ "k": [1], "l": true });
+    let expected = json!({ "a": 3, "b": "3", "c": map, "d": { "k": "own", "l": true }, "e": true });
+    assert_eq!(data(body, json!({ "n": 3, "map": map }), Value::Null), expected);
+}
+
+#[test]
+fn the_templates_own_scalars_mean_what_they_mean_to_kubectl() {
+    let body = "data: [no, 'no', 0644, 0x10, -1_000, 08, 1.5, 1e3, 1.2.3, 10Mi, ~, !!str 7, &a [1], *a, ., inf]";
+    let expected =
+        json!([false, "no", 420, 16, -1000, 8, 1.5, 1000.0, "1.2.3", "10Mi", null, "7", [1], [1], ".", "inf"]);
+    assert_eq!(data(body, json!({}), Value::Null), expected);
+}
+
+#[test]
+fn a_captured_block_holds_the_real_text_so_its_digest_follows_the_spec() {
+    let prelude = json!({ "prelude": "{% set page %}<p>{{ spec.text | escape }}</p>{% endset %}" });
+    let body = "data:\n  page: {{ page }}\n  sum: {{ page | sha256 }}\n";
+    let (first, second) =
+        (data(body, json!({ "text": "<b>" }), prelude.clone()), data(body, json!({ "text": "c" }), prelude));
+    assert_eq!(first["page"], "<p>&lt;b&gt;</p>");
+    assert_ne!(first["sum"], second["sum"]);
+}
+
+#[test]
+fn mistakes_give_the_template_and_the_line() {
+    let skipped = "{% if false %}\nx: 1\n{% endif %}\n";
+    for (body, extra, expected) in [
+        ("data: {{ spec.txet }}", Value::Null, "children.c, line 3: undefined value, in `data: {{ spec.txet }}`"),
+        ("\n{% if nothing %}{% endif %}", Value::Null, "children.c, line 4: undefined value"),
+        ("data: {{ {'a': [spec.txet]} }}", Value::Null, "children.c, line 3: undefined value"),
+        ("{% for %}", Value::Null, "children.c, line 3: syntax error"),
+        (&format!("{skipped}data: a: b\n"), Value::Null, "children.c, line 6: mapping values"),
+        ("data: a{{ none }}", Value::Null, "children.c, line 3: none can't be a part of a string"),
+        (
+            "data:\n{% for k, v in spec.pairs %}\n  {{ k }}: {{ v }}\n{% endfor %}",
+            Value::Null,
+            "children.c, line 5: the key `a` is there twice",
+        ),
+        ("{% include 'part' %}", json!({ "partials": { "part": "\n{{ nothing }}" } }), "part, line 2: undefined value"),
+        ("", json!({ "prelude": "{% set a = 1 / 'b' %}" }), "prelude, line 1: invalid operation"),
+        ("", json!({ "when": "spec.enabeld" }), "children.c.when: undefined value, in `spec.enabeld`"),
+        ("", json!({ "catalog": "1 +" }), "catalog: syntax error"),
+        ("kind: {{ spec.text }}", Value::Null, "children.c: the template needs exactly one unindented `kind:` line"),
+        ("---\nsecond: object", Value::Null, "children.c, line"),
+    ] {
+        let said = mistake(body, extra);
+        assert!(said.starts_with(expected), "{body}: {said}");
+    }
+}
+
+#[test]
+fn fail_blames_the_parents_spec() {
+    let failing = input("", json!({}), json!({ "prelude": "{{ fail('spec.host is taken') }}" }));
+    assert_eq!(Template::render(&failing), Err(Error::Invalid("spec.host is taken".into())));
+}
+
+#[test]
+fn when_each_and_leave_shape_the_output() {
+    let render = |spec, extra| {
+        Template::render(&input(
+            "metadata:\n  name: {{ item | default('one') }}\nsize: {{ spec | dig('size') }}",
+            spec,
+            extra,
+        ))
+        .unwrap()
+    };
+    assert_eq!(render(json!({}), json!({ "when": "spec.size is defined" })), Output::childless());
+    let several = render(json!({ "names": ["a", "b"] }), json!({ "each": "spec.names" }));
+    assert!(several.child("c.a").is_some() && several.child("c.b").is_some());
+    let left = |spec| render(spec, json!({ "leave": ["/size"] })).child("c").unwrap().left_to_others().len();
+    assert_eq!([left(json!({})), left(json!({ "size": 0 }))], [1, 0]);
+}
+
+#[test]
+fn expressions_decide_readiness_and_status() {
+    let extra = json!({
+        "ready": "child.data.state == 'up'",
+        "failed": "child.data.state == 'lost'",
+        "readyReason": "Up",
+        "status": { "state": { "value": "children | dig('c.data.state')" } },
+    });
+    for (state, health, reason) in [
+        ("up", Health::Ready, "Up"),
+        ("new", Health::Progressing, "WaitingForChild"),
+        ("lost", Health::Failed, "ChildFailed"),
+    ] {
+        let mut input = input("", json!({}), extra.clone());
+        input.children.insert("c".into(), json!({ "data": { "state": state } }));
+        let assessment = Template::assess(&input).unwrap();
+        assert_eq!(
+            (assessment.verdict.health, assessment.verdict.reason.as_str(), &assessment.status["state"]),
+            (health, reason, &json!(state))
+        );
+    }
+}

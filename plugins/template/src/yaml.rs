@@ -1,0 +1,162 @@
+//! Parses a template's output, and fills its holes with values.
+
+use std::collections::BTreeMap;
+
+use granit_parser::{Event, Parser, ScalarStyle};
+use serde_json::{Map, Value};
+
+/// Private-use characters, which YAML takes for ordinary text.
+const OPEN: char = '\u{e000}';
+const CLOSE: char = '\u{e001}';
+
+pub fn hole(number: usize) -> String {
+    format!("{OPEN}{number}{CLOSE}")
+}
+
+/// A value as a part of a string. Null can't be one.
+pub fn as_text(value: &Value) -> Option<String> {
+    match value {
+        Value::Null => None,
+        Value::String(text) => Some(text.clone()),
+        other => Some(other.to_string()),
+    }
+}
+
+/// A line of the text, and what is wrong there.
+type Fault = (usize, String);
+
+/// A list or a map that is still being read, with its anchor.
+enum Open {
+    List(usize, Vec<Value>),
+    Map(usize, Map<String, Value>, Map<String, Value>, Option<Key>),
+}
+
+enum Key {
+    Name(String),
+    /// `<<`
+    Merge,
+}
+
+/// Null if the text holds no document.
+pub fn parse(text: &str, values: &[Value]) -> Result<Value, Fault> {
+    let (mut open, mut anchors, mut document) = (Vec::new(), BTreeMap::new(), Value::Null);
+    for event in Parser::new_from_str(text) {
+        let (event, span) = event.map_err(|error| (error.marker().line(), error.info()))?;
+        let at = |why: String| (span.start.line(), why);
+        let (anchor, value) = match event {
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                let is_plain = matches!(style, ScalarStyle::Plain { .. }) && tag.is_none();
+                if let Some(Open::Map(_, entries, _, key @ None)) = open.last_mut() {
+                    let name = fill(&value, values).map_err(at)?;
+                    if entries.contains_key(&name) {
+                        return Err(at(format!("the key `{name}` is there twice")));
+                    }
+                    *key = Some(if is_plain && value == "<<" { Key::Merge } else { Key::Name(name) });
+                    continue;
+                }
+                (anchor_id, scalar(&value, is_plain, values).map_err(at)?)
+            }
+            Event::Alias { anchor_id, .. } => {
+                (0, anchors.get(&anchor_id).cloned().ok_or_else(|| at("the alias has no anchor yet".into()))?)
+            }
+            Event::SequenceStart { anchor_id, .. } => {
+                open.push(Open::List(anchor_id, Vec::new()));
+                continue;
+            }
+            Event::MappingStart { anchor_id, .. } => {
+                open.push(Open::Map(anchor_id, Map::new(), Map::new(), None));
+                continue;
+            }
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => match open.pop() {
+                Some(Open::List(anchor, items)) => (anchor, items.into()),
+                Some(Open::Map(anchor, entries, mut merged, _)) => {
+                    merged.extend(entries);
+                    (anchor, merged.into())
+                }
+                None => continue,
+            },
+            _ => continue,
+        };
+        if anchor != 0 {
+            anchors.insert(anchor, value.clone());
+        }
+        match open.last_mut() {
+            Some(holder) => holder.add(value).map_err(at)?,
+            None if document.is_null() => document = value,
+            None if value.is_null() => {}
+            None => return Err(at("a template renders one object; for several, use `each`".into())),
+        }
+    }
+    Ok(document)
+}
+
+impl Open {
+    fn add(&mut self, value: Value) -> Result<(), String> {
+        match self {
+            Self::List(_, items) => items.push(value),
+            Self::Map(_, entries, merged, key) => match key.take().ok_or("a key must be text")? {
+                Key::Name(name) => drop(entries.insert(name, value)),
+                Key::Merge => {
+                    for source in if let Value::Array(sources) = value { sources } else { vec![value] } {
+                        let Value::Object(source) = source else {
+                            return Err("`<<` takes a map, or a list of maps".into());
+                        };
+                        for (name, value) in source {
+                            merged.entry(name).or_insert(value);
+                        }
+                    }
+                }
+            },
+        }
+        Ok(())
+    }
+}
+
+/// A hole that stands alone and unquoted keeps its value's type. Anywhere else it is a part of a string.
+fn scalar(text: &str, is_plain: bool, values: &[Value]) -> Result<Value, String> {
+    let alone = text.strip_prefix(OPEN).and_then(|rest| values.get(rest.strip_suffix(CLOSE)?.parse::<usize>().ok()?));
+    match alone {
+        Some(value) if is_plain => Ok(value.clone()),
+        _ if is_plain && !text.contains(OPEN) => Ok(literal(text)),
+        _ => fill(text, values).map(Value::String),
+    }
+}
+
+fn fill(text: &str, values: &[Value]) -> Result<String, String> {
+    let mut parts = text.split(OPEN);
+    let mut filled = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let found =
+            part.split_once(CLOSE).and_then(|(number, rest)| Some((values.get(number.parse::<usize>().ok()?)?, rest)));
+        let (value, rest) = found.ok_or("a template can't contain the character U+E000")?;
+        filled.push_str(&as_text(value).ok_or("none can't be a part of a string")?);
+        filled.push_str(rest);
+    }
+    Ok(filled)
+}
+
+/// What kubectl makes of unquoted text, by YAML 1.1.
+fn literal(text: &str) -> Value {
+    match text {
+        "" | "~" | "null" | "Null" | "NULL" => Value::Null,
+        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => true.into(),
+        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => false.into(),
+        _ => number(text).unwrap_or_else(|| text.into()),
+    }
+}
+
+fn number(text: &str) -> Option<Value> {
+    let (sign, digits) = text.strip_prefix('-').map_or((1, text.strip_prefix('+').unwrap_or(text)), |rest| (-1, rest));
+    let digits =
+        digits.starts_with(|first: char| first.is_ascii_digit() || first == '.').then(|| digits.replace('_', ""))?;
+    let prefixed = [("0x", 16), ("0o", 8), ("0b", 2), ("0", 8), ("", 10)].into_iter();
+    let whole = prefixed.filter_map(|(prefix, radix)| {
+        u64::from_str_radix(digits.strip_prefix(prefix).filter(|rest| !rest.starts_with('+'))?, radix).ok()
+    });
+    match whole.into_iter().next().and_then(|whole| i64::try_from(whole).ok()) {
+        Some(whole) => Some((sign * whole).into()),
+        None => {
+            digits.parse::<f64>().ok().filter(|number| number.is_finite()).map(|number| (sign as f64 * number).into())
+        }
+    }
+}

@@ -1,0 +1,159 @@
+# DotnetApp as a template. It renders what builtin:dotnetapp does, so swapping one for the other restarts no pod:
+#   operon install builtin:template --config samples/templates/dotnetapp.yaml
+name: dotnetapp
+
+# As in builtin:dotnetapp's config. If you have set any there, set the same here.
+values:
+  env: {}
+  labels: {}
+  resources:
+    requests: { cpu: 50m, memory: 64Mi }
+    limits: { memory: 128Mi }
+  catalog: true
+  clusterDomain: cluster.local
+
+api:
+  apiVersion: apps.operon.dev/v1alpha1
+  kind: DotnetApp
+  description: "An ASP.NET Core app: a Deployment, and a Service that leads to it."
+  namedLikeAService: true
+  scalable: true
+  columns:
+    - { name: Image, jsonPath: .spec.image }
+    - { name: Replicas, type: integer, jsonPath: .status.replicas }
+    - { name: Ready, type: integer, jsonPath: .status.readyReplicas }
+  spec:
+    required: [image]
+    properties:
+      image: { description: The container image., type: string, minLength: 1, maxLength: 1024, pattern: '^\S+$' }
+      replicas:
+        description: How many pods to run. Left out, the count belongs to whoever scales the Deployment.
+        type: integer
+        format: int32
+        minimum: 0
+      port: { description: The port to listen on., type: integer, minimum: 1, maximum: 65535, default: 8080 }
+      healthPath:
+        { description: The readiness probe's path., type: string, maxLength: 1024, pattern: '^/\S*$', default: /healthz }
+      env:
+        description: Environment variables, by name.
+        type: object
+        maxProperties: 500
+        additionalProperties: { type: string }
+        x-kubernetes-validations:
+          - rule: self.all(name, name != '' && !name.contains('='))
+            message: the name of an environment variable can't be empty or contain '='
+      envFrom:
+        description: ConfigMaps and Secrets whose keys become environment variables.
+        type: array
+        maxItems: 100
+        items:
+          type: object
+          x-kubernetes-validations:
+            - { rule: has(self.configMapRef) != has(self.secretRef), message: set either configMapRef or secretRef }
+          properties:
+            prefix: { type: string }
+            configMapRef: &reference
+              type: object
+              required: [name]
+              properties:
+                name: &name { type: string, minLength: 1, maxLength: 253 }
+                optional: { type: boolean }
+            secretRef: *reference
+      resources:
+        description: CPU and memory. Each amount overrides the fleet's default for it.
+        type: object
+        properties:
+          requests: &amounts
+            type: object
+            additionalProperties:
+              x-kubernetes-int-or-string: true
+              minimum: 0
+              pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$'
+          limits: *amounts
+      imagePullSecrets:
+        description: Secrets with credentials for the image's registry.
+        type: array
+        items: { type: object, required: [name], properties: { name: *name } }
+
+prelude: |
+  {% set selector = {"app.kubernetes.io/name": metadata.name, "app.kubernetes.io/managed-by": manager} %}
+  {% set labels = dict(values.labels, **selector) %}
+  {% set env = dict(dict(values.env, ASPNETCORE_URLS="http://+:" ~ spec.port), **spec | dig("env", {})) %}
+  {% set own_requests = spec | dig("resources.requests", {}) %}
+  {% set own_limits = spec | dig("resources.limits", {}) %}
+  {% set requests = dict(values.resources.requests, **own_requests) %}
+  {% set limits = dict(values.resources.limits, **own_limits) %}
+  {# Where a request is above its limit, the inherited one of the two gives way. #}
+  {% set ns = namespace(clashes=[]) %}
+  {% for name in requests if name in limits and requests[name] | quantity > limits[name] | quantity %}
+    {% if name in own_requests and name in own_limits %}
+      {{ fail("spec.resources: the " ~ name ~ " request is above its limit") }}
+    {% endif %}
+    {% set ns.clashes = ns.clashes + [name] %}
+  {% endfor %}
+  {% set url = "http://" ~ metadata.name ~ "." ~ metadata.namespace ~ ".svc." ~ values.clusterDomain %}
+
+readyReason: AllReplicasReady
+catalog: '{"image": spec.image, "url": url} if values.catalog else none'
+
+status:
+  replicas: { type: integer, value: 'children | dig("deployment.status.replicas", 0)' }
+  readyReplicas: { type: integer, value: 'children | dig("deployment.status.readyReplicas", 0)' }
+  selector: { value: 'selector | dictsort | map("join", "=") | join(",")' }
+  url: { value: url }
+
+children:
+  deployment:
+    leave: [/spec/replicas]
+    template: |
+      apiVersion: apps/v1
+      kind: Deployment
+      metadata:
+        name: {{ metadata.name }}
+        labels: {{ labels }}
+      spec:
+        replicas: {{ spec | dig("replicas") }}
+        selector:
+          matchLabels: {{ selector }}
+        template:
+          metadata:
+            labels: {{ labels }}
+          spec:
+            imagePullSecrets:
+              {% for name in spec | dig("imagePullSecrets", []) | map(attribute="name") | unique %}
+              - name: {{ name }}
+              {% endfor %}
+            containers:
+              - name: app
+                image: {{ spec.image }}
+                ports:
+                  - { name: http, containerPort: {{ spec.port }}, protocol: TCP }
+                env:
+                  {% for name, value in env | dictsort(case_sensitive=true) %}
+                  - { name: {{ name }}, value: {{ value | unexpanded }} }
+                  {% endfor %}
+                envFrom: {{ spec | dig("envFrom") }}
+                readinessProbe:
+                  httpGet: { path: {{ spec.healthPath }}, port: http }
+                resources:
+                  requests:
+                    {% for name, amount in requests | items %}
+                    {{ name }}: "{{ limits[name] if name in ns.clashes and name in own_limits else amount }}"
+                    {% endfor %}
+                  limits:
+                    {% for name, amount in limits | items %}
+                    {{ name }}: "{{ requests[name] if name in ns.clashes and name in own_requests else amount }}"
+                    {% endfor %}
+
+  service:
+    template: |
+      apiVersion: v1
+      kind: Service
+      metadata:
+        name: {{ metadata.name }}
+        labels: {{ labels }}
+      spec:
+        type: ClusterIP
+        selector: {{ selector }}
+        ports:
+          - { name: http, port: 80, targetPort: http, protocol: TCP }
