@@ -27,6 +27,7 @@ show() {
   printf '%s$%s%s\n' "$dim" "$line" "$plain"
   "$@"
 }
+fails() { if "$@"; then return 1; else (($? == 1)); fi; }
 operon() { "$binary" "$@"; }
 
 # await WHAT COMMAND...
@@ -125,6 +126,31 @@ await "the app to go" is_gone dotnetapp greeter
 not_in_catalog default.greeter
 await "the children to go" is_gone deployments,services,pods -l app.kubernetes.io/name=greeter
 show kubectl get dotnetapps,deployments,pods
+
+step "Change the template under a fleet: a bad revision touches one app, and is undone"
+third=$host
+start_host fourth-host following
+for number in 1 2 3 4 5 6; do sed "s/name: greeter/name: app-$number/" samples/greeter.yaml | kubectl apply -f -; done
+await "the fleet to be Ready" is 6/6 '{.status.ready}' plugin dotnetapp
+show kubectl patch plugin dotnetapp --type=merge -p '{"spec":{"rollout":{"bake":"2s","deadline":"8s"}}}'
+say "This template gives every app an image that never starts."
+sed 's/{{ spec.image }}/&-broken/' samples/templates/dotnetapp.yaml >"$scratch/bad.yaml"
+fails show operon install builtin:template --config "$scratch/bad.yaml" --wait
+show kubectl get deployments -o 'custom-columns=NAME:.metadata.name,GENERATION:.metadata.generation,IMAGE:..image'
+[[ $(kubectl get deployments -o 'jsonpath={.items[*].metadata.generation}' | tr ' ' '\n' | grep -c '^1$') == 5 ]]
+is '6/6 RolledBack' '{.status.ready} {.status.conditions[?(@.type=="Ready")].reason}' plugin dotnetapp
+
+step "A good revision reaches them all, though its leader is killed"
+sed 's/memory: 128Mi/memory: 192Mi/' samples/templates/dotnetapp.yaml >"$scratch/good.yaml"
+fails show operon diff builtin:template --config "$scratch/good.yaml"
+show kubectl patch plugin dotnetapp --type=merge -p '{"spec":{"rollout":{"deadline":"10m"}}}'
+show operon install builtin:template --config "$scratch/good.yaml"
+await "the first wave" is 1 '{.status.moved}' plugin dotnetapp
+say "The leader gets SIGKILL. The other host waits 15 seconds for its Lease to expire."
+kill -KILL "$third" && { wait "$third" || true; } 2>/dev/null
+show operon rollout status dotnetapp --timeout 3m
+is '192Mi 192Mi 192Mi 192Mi 192Mi 192Mi' '{.items[*]..limits.memory}' deployments
+show operon rollout history dotnetapp
 stop_host "$host"
 
 step "Done"

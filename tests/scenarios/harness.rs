@@ -203,6 +203,7 @@ impl World {
     pub async fn kubectl(&self, args: &[&str]) -> Ran {
         let mut command = Command::new(self.cluster.binaries().path("kubectl"));
         command.args(args).env_clear().env("HOME", self.scratch.path()).env("KUBECONFIG", self.cluster.kubeconfig());
+        command.env("PATH", env::var_os("PATH").unwrap());
         Ran::aside(command).await
     }
 

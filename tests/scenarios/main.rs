@@ -5,12 +5,14 @@ mod harness;
 
 mod chaos;
 mod dev;
+mod diff;
 mod dotnetapp;
 mod hazards;
 mod identity;
 mod offline;
 mod operating;
 mod plugins;
+mod rollouts;
 mod sandbox;
 mod signatures;
 mod sources;

@@ -9,7 +9,7 @@ const CRD: &str = "puppets.test.operon.dev";
 #[tokio::test]
 async fn code_then_config_then_the_source_kind_change_under_50_live_apps() {
     const BUDGET: Kind = Kind::known("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", true);
-    let (mut world, mut host) = World::serving(&[]).await;
+    let (mut world, mut host) = World::serving(&["--all-at-once"]).await;
     world.run_pods().await;
     for number in 0..50 {
         world.apply(&app(&format!("app-{number}"), json!({ "env": { "Number": number.to_string() } }))).await;
@@ -85,6 +85,13 @@ async fn children_of_a_dropped_kind_are_pruned_across_a_restart_and_its_rights_g
     world.install_puppet(config(&["ConfigMap", "Secret"], 0)).await;
     world.puppet("p", json!({ "note": "" }), "ChildrenReady").await;
 
+    world
+        .patch(
+            &Kind::PLUGIN,
+            "puppet",
+            json!({ "spec": { "rollout": { "allAtOnce": true, "allowIrreversible": true } } }),
+        )
+        .await;
     let blocked = proxy.inject("DELETE /secrets/", Fault::Refuse(500));
     world.install(&guest("puppet"), config(&["ConfigMap"], 1), &[]).await.ok();
     blocked.is_hit().await;
@@ -155,6 +162,12 @@ async fn a_schema_may_grow_but_never_loses_what_users_stored() {
     }
     assert_eq!(world.get(&Kind::CRD, CRD).await["spec"], crd["spec"]);
 
+    // A tighter rule that no object breaks is taken, and goes again with its revision.
+    world.install_puppet(with_fields(json!({ "size": { "type": "integer", "maximum": 7 }, "colour": colour }))).await;
+    assert_ne!(world.get(&Kind::CRD, CRD).await["spec"], crd["spec"]);
+    world.operon(&["rollout", "undo", "puppet"]).await.ok();
+    world.until(&Kind::CRD, CRD, |now| now["spec"] == crd["spec"]).await;
+
     // Going back keeps the newer field, even when a GitOps tool applies the older CRD.
     world.install_puppet(first.clone()).await;
     let older = world.install(&guest("puppet"), first, &["--dry-run"]).await.ok();
@@ -163,6 +176,11 @@ async fn a_schema_may_grow_but_never_loses_what_users_stored() {
     world.settled().await;
     world.patch(&PUPPET, "p", json!({ "spec": { "size": 8 } })).await;
     assert_eq!(world.until(&PUPPET, "p", is_observed).await["spec"]["colour"], "red");
+
+    // The stored objects count even when the Plugin is new and only its CRD is old.
+    world.operon(&["uninstall", "puppet"]).await.ok();
+    let tighter = with_fields(json!({ "size": { "type": "integer", "maximum": 5 } }));
+    assert_has(&world.install(&guest("puppet"), tighter, &["--wait"]).await.failed(), &["in default/p, spec.size"]);
 }
 
 #[tokio::test]

@@ -2,10 +2,12 @@
 
 mod build;
 mod dev;
+mod diff;
 mod grant;
 mod install;
 mod push;
 mod render;
+mod rollout;
 mod run;
 mod setup;
 mod uninstall;
@@ -35,6 +37,10 @@ enum Command {
     Dev(dev::Args),
     /// Add or swap a plugin, with its RBAC
     Install(install::Args),
+    /// Show what a swap would change, across the fleet
+    Diff(diff::Args),
+    /// Follow and steer a swap
+    Rollout(rollout::Args),
     /// Grant a Plugin the RBAC that it needs, and take back what it no longer does
     Grant(grant::Args),
     /// Remove a Plugin and its RBAC. Its workloads keep running
@@ -51,6 +57,11 @@ enum Command {
 }
 
 impl Cli {
+    /// The exit code of an error. To `diff`, 1 means that there are differences.
+    pub fn failure(&self) -> ExitCode {
+        if matches!(self.command, Command::Diff(_)) { 2.into() } else { ExitCode::FAILURE }
+    }
+
     pub fn run(self) -> Result<ExitCode> {
         logging::start(match &self.command {
             Command::Run(args) => args.log_format,
@@ -61,6 +72,8 @@ impl Cli {
             Command::Run(args) => block_on(run::run(args)),
             Command::Dev(args) => block_on(dev::run(args)),
             Command::Install(args) => block_on(install::run(args)),
+            Command::Diff(args) => return block_on(diff::run(args)).map(|differs| u8::from(differs).into()),
+            Command::Rollout(args) => block_on(rollout::run(args)),
             Command::Grant(args) => block_on(grant::run(args)),
             Command::Uninstall(args) => block_on(uninstall::run(args)),
             Command::Render(args) => block_on(render::run(&args)),

@@ -26,20 +26,25 @@ pub fn wanted(cluster: &Cluster, plugin: &str, parent: &Kind, kinds: &[Kind], le
     rbac::for_plugin(plugin, &cluster.namespace, parent, kinds.iter().chain(ledger.granted_kinds()).chain(candidate))
 }
 
-/// Makes the plugin's RBAC exactly `wanted`, and prints each right with how it differs from before.
-pub async fn set(cluster: &Cluster, plugin: &str, wanted: &[Value]) -> Result<()> {
-    let mut existing = existing(cluster, plugin).await?;
-    let before = rights(&existing.iter().map(|(_, object)| object.value()).collect::<Vec<_>>());
+/// Each right that the plugin has or would have, after `+`, `-` or a space.
+pub async fn differences(cluster: &Cluster, plugin: &str, wanted: &[Value]) -> Result<Vec<String>> {
+    let before = rights(&existing(cluster, plugin).await?.iter().map(|(_, object)| object.value()).collect::<Vec<_>>());
     let after = rights(wanted);
-    print::line(format_args!("RBAC of the Plugin {plugin}:"))?;
-    for right in before.union(&after) {
-        let mark = match (before.contains(right), after.contains(right)) {
-            (true, true) => ' ',
-            (true, false) => '-',
-            _ => '+',
-        };
-        print::line(format_args!("{mark} {right}"))?;
-    }
+    let line = |right: &String| match (before.contains(right), after.contains(right)) {
+        (true, true) => format!("  {right}"),
+        (true, false) => format!("- {right}"),
+        _ => format!("+ {right}"),
+    };
+    Ok(before.union(&after).map(line).collect())
+}
+
+/// Makes the plugin's RBAC exactly `wanted`, and prints how that differs from before.
+pub async fn set(cluster: &Cluster, plugin: &str, wanted: &[Value]) -> Result<()> {
+    print::line(format_args!(
+        "RBAC of the Plugin {plugin}:\n{}",
+        differences(cluster, plugin, wanted).await?.join("\n")
+    ))?;
+    let mut existing = existing(cluster, plugin).await?;
     for object in wanted {
         cluster.apply(object).await?;
     }

@@ -3,6 +3,7 @@
 mod builtins;
 mod cluster;
 mod commands;
+mod diff_report;
 mod files;
 mod grants;
 mod logging;
@@ -16,13 +17,15 @@ use std::process::ExitCode;
 use clap::Parser;
 
 fn main() -> ExitCode {
-    match commands::Cli::parse().run() {
+    let cli = commands::Cli::parse();
+    let failure = cli.failure();
+    match cli.run() {
         Ok(code) => code,
         // The reader, such as `head`, has all that it wants.
         Err(error) if print::is_broken_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");
-            ExitCode::FAILURE
+            failure
         }
     }
 }

@@ -4,6 +4,8 @@ mod carry_out;
 mod memo;
 mod pass;
 mod reconcile;
+mod roster;
+mod survey;
 
 use std::{
     collections::HashMap,
@@ -19,13 +21,12 @@ use operon_core::{
     kind::{Kind, Name},
     names,
     object::Object,
-    output::Rules,
-    program::Program,
 };
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::Semaphore;
 use tracing::Instrument;
 
+pub use self::roster::{Roster, Serving};
 use crate::{
     api::{Api, Selection},
     cache::Cache,
@@ -41,13 +42,6 @@ fn calls_at_once() -> usize {
     std::thread::available_parallelism().map_or(2, |cores| (cores.get() / 2).clamp(2, 4))
 }
 
-/// A loaded revision, under the Plugin's current grants and limits.
-pub struct Serving {
-    pub revision: String,
-    pub program: Arc<Program>,
-    pub rules: Rules,
-}
-
 pub struct Fleet {
     host: Arc<Host>,
     pub plugin: String,
@@ -56,8 +50,7 @@ pub struct Fleet {
     pub queue: Arc<Queue>,
     pub parents: Arc<Watch>,
     children: RwLock<Vec<Arc<Watch>>>,
-    /// `None` while no revision is loaded. Deletions go on without one.
-    serving: RwLock<Option<Arc<Serving>>>,
+    roster: RwLock<Arc<Roster>>,
     frozen: Arc<AtomicBool>,
     events: Events,
     calls: Semaphore,
@@ -94,7 +87,7 @@ impl Fleet {
             host: host.clone(),
             plugin: plugin.into(),
             children: RwLock::default(),
-            serving: RwLock::default(),
+            roster: RwLock::default(),
             calls: Semaphore::new(calls_at_once()),
             memos: Mutex::default(),
             owner_kind_unknown: Mutex::default(),
@@ -146,13 +139,19 @@ impl Fleet {
         [self.parents.clone()].into_iter().chain(self.child_watches()).collect()
     }
 
-    pub fn serving(&self) -> Option<Arc<Serving>> {
-        self.serving.read().clone()
+    pub fn roster(&self) -> Arc<Roster> {
+        self.roster.read().clone()
     }
 
-    pub fn serve(&self, serving: Option<Arc<Serving>>) {
-        *self.serving.write() = serving;
-        sweep(&self.parents, &self.queue);
+    /// Queues the parents that this gives another revision.
+    pub fn serve(&self, roster: Roster) {
+        let new = Arc::new(roster);
+        let old = std::mem::replace(&mut *self.roster.write(), new.clone());
+        for parent in self.parents.all() {
+            if old.serving(&parent.name).map(Arc::as_ptr) != new.serving(&parent.name).map(Arc::as_ptr) {
+                self.queue.add(parent.name.clone(), Cause::Sweep, Priority::Background);
+            }
+        }
     }
 
     /// A frozen fleet writes nothing.

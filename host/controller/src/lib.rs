@@ -11,6 +11,7 @@ mod lease;
 mod metrics;
 mod options;
 mod plugin;
+pub mod preview;
 mod queue;
 pub mod registry;
 pub mod store;

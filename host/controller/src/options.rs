@@ -23,6 +23,8 @@ pub struct Options {
     pub collect_after: Duration,
     /// If there are any, code from outside the binary must be signed by one.
     pub trusted_keys: Vec<Key>,
+    /// The default of `spec.rollout.allAtOnce`, for a Plugin that sets no steps.
+    pub all_at_once: bool,
     pub builtins: &'static [Builtin],
 }
 

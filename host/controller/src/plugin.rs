@@ -6,10 +6,12 @@ mod installed_crd;
 mod job;
 mod lineup;
 mod load;
+mod preflight;
 mod records;
 pub mod removal;
 mod report;
 mod sources;
+mod waves;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -28,6 +30,7 @@ use crate::host::Host;
 
 /// How often a Plugin is looked at when nothing announces a change. A look that finds nothing sends no request.
 const TICK: Duration = Duration::from_secs(1);
+const BUSY_TICK: Duration = Duration::from_millis(200);
 
 /// Runs one supervisor for each Plugin, so that a slow or broken one costs the others nothing.
 pub async fn supervise_all(host: Arc<Host>) {
@@ -59,6 +62,9 @@ struct Supervisor {
     records: Records,
     lineup: Lineup,
     admission: Admission,
+    waves: waves::Waves,
+    /// The token that the last look found to be waiting for approval.
+    approval: Option<String>,
     /// The CRD's and the rights' state for the revision that serves.
     upkeep: Retry,
     removal: Retry,
@@ -73,6 +79,8 @@ impl Supervisor {
             records: Records::new(host, name),
             lineup: Lineup::new(host, name),
             admission: Admission::default(),
+            waves: waves::Waves::default(),
+            approval: None,
             upkeep: Retry::default(),
             removal: Retry::default(),
             reporter: report::Reporter::default(),
@@ -93,7 +101,7 @@ impl Supervisor {
             tokio::select! {
                 _ = changed.changed() => {}
                 () = host.leadership.acquired(), if !leading => {}
-                () = tokio::time::sleep(TICK) => {}
+                () = tokio::time::sleep(if self.waves.is_busy { BUSY_TICK } else { TICK }) => {}
             }
         }
         // Someone stripped the finalizer. The parents must not be left with theirs.
@@ -113,6 +121,7 @@ impl Supervisor {
 
     /// Serving comes first, and goes on whatever is wrong with the spec.
     async fn lead(&mut self, plugin: &Arc<Object>) -> Result<(), Problem> {
+        self.approval = None;
         self.records.refresh().await?;
         let spec = Spec::of(plugin)
             .map_err(|why| Problem::new(Reason::InvalidConfig, format!("the spec is unreadable: {why}")));
@@ -131,11 +140,32 @@ impl Supervisor {
         }
 
         let spec = spec?;
+        self.obey(plugin, &spec).await?;
         let admitted = self.admit(plugin, &spec).await;
         self.lineup.arrange(&self.records.ledger, Some(&spec));
+        let rolled = self.roll(plugin, &spec).await;
+        self.lineup.arrange(&self.records.ledger, Some(&spec));
         self.lineup.work(false);
-        let kept_up = self.keep_up().await;
-        kept_up.and(admitted).and(self.lineup.health())
+        self.keep_up().await?;
+        match (admitted, rolled) {
+            // A refusal is final only once its parents are back.
+            (Err(refusal), Err(back)) if matches!(refusal.reason, Reason::RolledBack | Reason::Undone) => {
+                Err(Problem::new(Reason::RollingBack, format!("{back}. {refusal}")))
+            }
+            (Err(mut problem), _) => {
+                if let Some(serving) = self
+                    .records
+                    .ledger
+                    .serving
+                    .as_ref()
+                    .filter(|serving| self.lineup.program(serving).is_ok() && !problem.reason.is_transient())
+                {
+                    problem.message = format!("Revision {serving} goes on serving. {problem}");
+                }
+                Err(problem)
+            }
+            (Ok(()), rolled) => self.lineup.health().and(rolled),
+        }
     }
 
     /// Keeps the serving revision's CRD installed, and notices when its rights have gone.

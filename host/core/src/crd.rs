@@ -48,6 +48,7 @@ impl Crd {
             return Err("needs the scope Namespaced or Cluster".into());
         }
         add_host_status(&mut spec["versions"][0])?;
+        add_revision_column(&mut spec["versions"][0]);
         Ok(Self { kind, spec })
     }
 
@@ -69,6 +70,11 @@ impl Crd {
 
     pub(crate) fn schema_mut(&mut self) -> &mut Value {
         &mut self.spec["versions"][0]["schema"]["openAPIV3Schema"]
+    }
+
+    /// Where the scale subresource keeps the count, as `.spec.replicas`.
+    pub fn scale_path(&self) -> Option<&str> {
+        self.spec["versions"][0]["subresources"]["scale"]["specReplicasPath"].as_str()
     }
 
     pub fn digest(&self) -> Digest {
@@ -125,6 +131,17 @@ pub fn check_claim(live: &Object, plugin: &str) -> Result<(), Problem> {
             names::PLUGIN
         ),
     ))
+}
+
+/// For `kubectl get -o wide`. A CRD with no columns of its own keeps the server's.
+fn add_revision_column(version: &mut Value) {
+    if let Some(Value::Array(columns)) = version.get_mut("additionalPrinterColumns")
+        && columns.iter().all(|column| column["name"] != "Revision")
+    {
+        columns.push(
+            json!({ "name": "Revision", "type": "string", "jsonPath": ".status.operon.revision", "priority": 1 }),
+        );
+    }
 }
 
 fn add_host_status(version: &mut Value) -> Result<(), String> {

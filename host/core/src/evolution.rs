@@ -1,54 +1,75 @@
 //! How a CRD may change while objects are stored under it.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use crate::{
     crd::Crd,
     json::{items, members, text},
+    ledger::Ledger,
     object::Object,
     problem::{Problem, Reason},
+    program::Program,
     schema,
 };
 
 const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
 
+/// Where a revision stands among those that the Plugin has had.
+#[derive(Clone, Copy)]
+pub enum Direction<'a> {
+    /// Its CRD is new. With the serving revision's own CRD, where there is one.
+    Forward(Option<&'a Crd>),
+    /// Its CRD has served before, so it is never refused.
+    Back,
+}
+
+impl<'a> Direction<'a> {
+    pub fn of(next: &Crd, ledger: &Ledger, serving: Option<&'a Program>) -> Self {
+        let digest = next.digest();
+        let is_kept = ledger.revisions.iter().any(|kept| kept.crd == digest);
+        if is_kept { Self::Back } else { Self::Forward(serving.map(|serving| &serving.description.crd)) }
+    }
+}
+
+/// Refuses a CRD that isn't for the same stored objects.
+pub fn check_kind(next: &Crd, installed: &Crd) -> Result<(), Problem> {
+    let (old, new) = (&installed.kind, &next.kind);
+    Err(refusal(&[if !old.is(new) || old.name != new.name {
+        format!("it serves {} ({}) in place of {} ({})", new.name, new.resource(), old.name, old.resource())
+    } else if old.namespaced != new.namespaced {
+        "spec.scope changes".into()
+    } else if old.version() != new.version() {
+        format!("the version changes from {} to {}", old.version(), new.version())
+    } else {
+        return Ok(());
+    }]))
+}
+
 /// The CRD to install so that `next` can serve, or why it can't.
 ///
-/// `serving` is the serving revision's own CRD. `installed` may have more, since a field never leaves the installed
-/// CRD: the API server would drop it from each object at its next write. For the same reason, going back to a kept
-/// revision leaves the installed CRD as it is.
-pub fn next_crd(next: &Crd, serving: Option<&Crd>, installed: Option<&Crd>, going_back: bool) -> Result<Crd, Problem> {
-    let Some(installed) = installed else { return Ok(next.clone()) };
-    let (old, new) = (&installed.kind, &next.kind);
-    let mut faults = Vec::new();
-    if !old.is(new) || old.name != new.name {
-        faults.push(format!(
-            "it serves {} ({}) in place of {} ({})",
-            new.name,
-            new.resource(),
-            old.name,
-            old.resource()
-        ));
-    } else if old.namespaced != new.namespaced {
-        faults.push("spec.scope changes".into());
-    } else if old.version() != new.version() {
-        faults.push(format!("the version changes from {} to {}", old.version(), new.version()));
-    } else if !going_back {
-        let declared = serving.map_or(&Value::Null, Crd::schema);
-        compare(installed.schema(), declared, next.schema(), "", &mut faults);
+/// A field never leaves the installed CRD: the API server would drop it from each object at its next write. Going
+/// back restores the older rules only if every stored object meets them.
+pub fn next_crd(next: &Crd, installed: &Crd, direction: Direction, parents: &[Arc<Object>]) -> Result<Crd, Problem> {
+    check_kind(next, installed)?;
+    let (wide, mut faults) = (widened(next, installed.schema()), Vec::new());
+    let declared = if let Direction::Forward(Some(serving)) = direction { serving.schema() } else { &Value::Null };
+    compare(installed.schema(), declared, next.schema(), "", &mut faults);
+    let fits = match faults.is_empty() {
+        true if wide == *installed => Ok(()),
+        true => check_stored(&wide, installed, parents.iter().map(AsRef::as_ref)),
+        false => Err(refusal(&faults)),
+    };
+    match (fits, direction) {
+        (Ok(()), _) => Ok(wide),
+        (Err(_), Direction::Back) => Ok(widened(installed, next.schema())),
+        (Err(refusal), Direction::Forward(_)) => Err(refusal),
     }
-    if !faults.is_empty() {
-        return Err(refusal(&faults));
-    }
-    Ok(if going_back { widened(installed, next.schema()) } else { widened(next, installed.schema()) })
 }
 
 /// Refuses a CRD whose tighter bounds or enums a stored object no longer meets.
-pub fn check_stored<'a>(
-    next: &Crd,
-    installed: &Crd,
-    parents: impl IntoIterator<Item = &'a Object>,
-) -> Result<(), Problem> {
+fn check_stored<'a>(next: &Crd, installed: &Crd, parents: impl IntoIterator<Item = &'a Object>) -> Result<(), Problem> {
     let faults_under = |crd: &Crd, parent: &Object| {
         let mut value = parent.value();
         schema::fill_defaults(&mut value, crd.schema());
@@ -64,6 +85,37 @@ pub fn check_stored<'a>(
     };
     let faults: Vec<_> = parents.into_iter().filter_map(new_fault).take(3).collect();
     if faults.is_empty() { Ok(()) } else { Err(refusal(&faults)) }
+}
+
+/// How `next` differs from `installed` in the spec's fields.
+#[derive(Debug, Default, PartialEq)]
+pub struct Differences {
+    pub added: Vec<String>,
+    /// Existing fields that get a default, or another one. Each shows on every stored object at once, and is stored
+    /// for good with its next write.
+    pub defaulted: Vec<String>,
+}
+
+pub fn differences(installed: &Crd, next: &Crd) -> Differences {
+    fn walk(old: &Value, new: &Value, path: &str, found: &mut Differences) {
+        if new.get("default").is_some_and(|default| !crate::json::same(default, &old["default"])) {
+            found.defaulted.push(path.into());
+        }
+        for (name, inner) in members(&new["properties"]) {
+            match old["properties"].get(name) {
+                Some(old) => walk(old, inner, &format!("{path}.{name}"), found),
+                None => found.added.push(format!("{path}.{name}")),
+            }
+        }
+        for (key, step) in [("items", "[]"), ("additionalProperties", ".*")] {
+            if let (Some(old), Some(new)) = (old.get(key), new.get(key)) {
+                walk(old, new, &format!("{path}{step}"), found);
+            }
+        }
+    }
+    let mut found = Differences::default();
+    walk(&installed.schema()["properties"]["spec"], &next.schema()["properties"]["spec"], "spec", &mut found);
+    found
 }
 
 fn refusal(faults: &[String]) -> Problem {
@@ -133,7 +185,8 @@ fn compare(installed: &Value, declared: &Value, next: &Value, path: &str, faults
         faults.push(format!("{path} no longer keeps unknown fields"));
     }
     for name in items(&next["required"]).iter().filter(|name| !items(&installed["required"]).contains(name)) {
-        if is_users && next["properties"][text(name)].get("default").is_none() {
+        // With no serving revision to hold it to, the stored objects decide.
+        if is_users && declared.is_object() && next["properties"][text(name)].get("default").is_none() {
             faults.push(format!("{} becomes required", field(text(name))));
         }
     }
@@ -171,7 +224,7 @@ mod tests {
     }
 
     fn upgrade(old: &Crd, new: &Crd) -> Result<Crd, String> {
-        next_crd(new, Some(old), Some(old), false).map_err(|problem| problem.message)
+        next_crd(new, old, Direction::Forward(Some(old)), &[]).map_err(|problem| problem.message)
     }
 
     #[test]
@@ -202,11 +255,12 @@ mod tests {
     fn a_field_that_was_once_installed_stays_and_keeps_its_type() {
         let text = json!({ "type": "string" });
         let (first, second) = (with_fields(json!({ "a": text })), with_fields(json!({ "a": text, "b": text })));
-        assert_eq!(next_crd(&first, Some(&second), Some(&second), true), Ok(second.clone()));
-        let third = next_crd(&with_fields(json!({ "a": text, "c": text })), Some(&first), Some(&second), false);
+        assert_eq!(next_crd(&first, &second, Direction::Back, &[]), Ok(second.clone()));
+        let third =
+            next_crd(&with_fields(json!({ "a": text, "c": text })), &second, Direction::Forward(Some(&first)), &[]);
         assert_eq!(third, Ok(with_fields(json!({ "a": text, "b": text, "c": text }))));
         let retyped = with_fields(json!({ "a": text, "b": { "type": "integer" } }));
-        assert!(next_crd(&retyped, Some(&first), Some(&second), false).is_err());
+        assert!(next_crd(&retyped, &second, Direction::Forward(Some(&first)), &[]).is_err());
     }
 
     #[test]
@@ -214,8 +268,11 @@ mod tests {
         let at_most = |most: i64| with_fields(json!({ "size": { "type": "integer", "maximum": most } }));
         let stored = json!({ "metadata": { "name": "w", "namespace": "shop" }, "spec": { "size": 7 } });
         let stored = Object::parse(&fixtures::parent_kind(), &stored.to_string()).unwrap();
-        assert_eq!(check_stored(&at_most(7), &at_most(10), [&stored]), Ok(()));
-        let error = check_stored(&at_most(5), &at_most(10), [&stored]).unwrap_err().message;
+        let parents = [Arc::new(stored)];
+        let from_ten = |most, direction| next_crd(&at_most(most), &at_most(10), direction, &parents);
+        assert_eq!(from_ten(7, Direction::Forward(None)), Ok(at_most(7)));
+        let error = from_ten(5, Direction::Forward(None)).unwrap_err().message;
         assert!(error.ends_with("in shop/w, spec.size: must be at most 5"), "{error}");
+        assert_eq!([from_ten(20, Direction::Back), from_ten(5, Direction::Back)], [Ok(at_most(20)), Ok(at_most(10))]);
     }
 }

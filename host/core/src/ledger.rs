@@ -12,6 +12,8 @@ use crate::{
     names,
     object::Object,
     plugin::Source,
+    problem::{Problem, Reason},
+    rollout::{Member, Placement, Rollout},
     trust::Proof,
 };
 
@@ -20,6 +22,8 @@ pub const LABEL: &str = "operon.dev/ledger";
 const FORMAT: u32 = 1;
 /// How many revisions are kept for going back to.
 const KEPT: usize = 5;
+/// How many lines the history has.
+const REMEMBERED: usize = 30;
 
 /// A component, and how it came here.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -76,8 +80,16 @@ impl Revision {
 pub struct Ledger {
     /// Oldest first.
     pub revisions: Vec<Revision>,
-    /// The id of the revision that serves.
+    /// The id of the last good revision. It serves every parent that `placement` doesn't list.
     pub serving: Option<String>,
+    pub placement: Placement,
+    /// How each revision fared, oldest first. This is what keeps a refused one from being tried again.
+    pub history: Vec<Outcome>,
+    /// How many rollouts have been started.
+    pub attempts: u32,
+    /// The values of the annotations [`names::RETRY`] and [`names::UNDO`] that were last acted on.
+    pub observed_retry: Option<String>,
+    pub observed_undo: Option<String>,
     /// The CRD as it is installed.
     pub crd: Option<Crd>,
     /// What the spec asks for, while it doesn't serve yet. `operon grant` reads here which rights it needs.
@@ -86,6 +98,24 @@ pub struct Ledger {
     pub resolved: Vec<Code>,
     /// Kinds that no serving revision writes, but of which children may be left.
     pub retired_kinds: Vec<Kind>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub revision: String,
+    pub source: String,
+    pub time: String,
+    pub event: Event,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Event {
+    Started,
+    Completed,
+    Abandoned,
+    Retried,
+    Refused(Reason),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -150,33 +180,147 @@ impl Ledger {
         Some(code)
     }
 
-    /// Records what the spec asks for, and forgets sources whose code no revision has.
+    /// Records what the spec asks for.
     pub fn propose(&mut self, revision: Revision, parent: Kind) {
-        let revisions = &self.revisions;
-        self.resolved.retain(|known| {
-            known.source != revision.code.source && revisions.iter().any(|kept| kept.code.digest == known.digest)
-        });
+        self.resolved.retain(|known| known.source != revision.code.source);
         self.resolved.push(revision.code.clone());
-        self.resolved.drain(..self.resolved.len().saturating_sub(2 * KEPT));
         self.candidate = Some(Candidate { revision, parent });
+        self.tidy();
     }
 
-    /// Makes a revision the one that serves.
-    pub fn serve(&mut self, revision: Revision, crd: Crd) {
-        let mut retired = self.watched_kinds();
-        retired.retain(|old| !revision.kinds.iter().any(|kind| kind.is(old)));
-        self.retired_kinds = retired;
-        self.serving = Some(revision.id.clone());
-        self.crd = Some(crd);
-        self.candidate = None;
-        self.revisions.retain(|kept| kept.id != revision.id);
+    /// The revision that is being rolled out.
+    pub fn target(&self) -> Option<&Revision> {
+        self.revision(&self.placement.rollout.as_ref()?.target)
+    }
+
+    /// The revisions that some parent is on, or may be moved to.
+    pub fn in_use(&self) -> impl Iterator<Item = &Revision> {
+        self.revisions.iter().filter(|revision| {
+            self.serving.as_ref() == Some(&revision.id)
+                || self.placement.assigned.contains_key(&revision.id)
+                || self.placement.rollout.as_ref().is_some_and(|rollout| rollout.target == revision.id)
+        })
+    }
+
+    /// Why a revision may not be tried, if it was refused and nobody has asked for it since.
+    pub fn refusal(&self, id: &str) -> Option<Problem> {
+        let last = self.history.iter().rfind(|outcome| outcome.revision == id)?;
+        if let Event::Refused(reason) = last.event { Some(Problem::new(reason, &last.message)) } else { None }
+    }
+
+    /// The good revision that served before the present one.
+    pub fn previous(&self) -> Option<&Revision> {
+        let completed = self
+            .history
+            .iter()
+            .rev()
+            .filter(|outcome| outcome.event == Event::Completed)
+            .map(|outcome| &outcome.revision);
+        completed
+            .filter(|id| self.serving.as_ref() != Some(id) && self.refusal(id).is_none())
+            .find_map(|id| self.revision(id))
+    }
+
+    pub fn note(&mut self, id: &str, event: Event, message: &str, now: &str) {
+        let candidate = self.candidate.iter().map(|candidate| &candidate.revision);
+        let source = self
+            .revisions
+            .iter()
+            .chain(candidate)
+            .find(|revision| revision.id == id)
+            .map(|revision| revision.code.source.clone());
+        self.history.push(Outcome {
+            revision: id.into(),
+            source: source.unwrap_or_default(),
+            time: now.into(),
+            event,
+            message: message.into(),
+        });
+        // The lines that say which revisions are refused are the last to go.
+        if self.history.len() > REMEMBERED {
+            let is_binding = |outcome: &Outcome| {
+                matches!(outcome.event, Event::Refused(_)) && self.refusal(&outcome.revision).is_some()
+            };
+            let older = &self.history[..REMEMBERED - 2 * KEPT];
+            self.history.remove(older.iter().position(|outcome| !is_binding(outcome)).unwrap_or(0));
+        }
+    }
+
+    /// Takes on a revision that has passed its checks. The first one serves at once, and any other is rolled out.
+    pub fn admit(&mut self, revision: Revision, crd: Crd, now: &str) {
+        let id = revision.id.clone();
+        let is_known = [self.serving(), self.target()].into_iter().flatten().any(|known| known.id == id);
+        (self.crd, self.candidate) = (Some(crd), None);
+        self.revisions.retain(|kept| kept.id != id);
         self.revisions.push(revision);
-        self.revisions.drain(..self.revisions.len().saturating_sub(KEPT));
+        if self.serving.is_none() {
+            self.complete(&id, now);
+        } else if !is_known {
+            self.abandon(now);
+            self.attempts += 1;
+            self.placement.rollout = Some(Rollout { target: id.clone(), attempt: self.attempts, ..Rollout::default() });
+            self.note(&id, Event::Started, "", now);
+        }
+        self.tidy();
+    }
+
+    pub fn complete(&mut self, id: &str, now: &str) {
+        self.serving = Some(id.into());
+        self.note(id, Event::Completed, "", now);
+    }
+
+    /// Ends a rollout that the spec no longer asks for.
+    pub fn abandon(&mut self, now: &str) {
+        if let Some(rollout) = self.placement.rollout.take() {
+            self.note(&rollout.target, Event::Abandoned, "", now);
+        }
+    }
+
+    /// Goes back from a revision that is being rolled out, or that serves. Returns why not, if it can't.
+    pub fn undo(&mut self, id: &str, members: &[Member], now: &str) -> Result<(), String> {
+        if self.placement.rollout.take_if(|rollout| rollout.target == id).is_none()
+            && self.candidate.as_ref().is_none_or(|candidate| candidate.revision.id != id)
+        {
+            if self.serving.as_deref() != Some(id) || self.placement.rollout.is_some() {
+                return Err(format!("revision {id} isn't the latest one"));
+            }
+            self.serving = Some(self.previous().ok_or("no earlier good revision is kept")?.id.clone());
+            self.placement.pin(id, members);
+        }
+        self.note(id, Event::Refused(Reason::Undone), &format!("Revision {id} was undone"), now);
+        Ok(())
+    }
+
+    /// Forgets the oldest revisions that nothing needs, and the sources of code that no revision has.
+    fn tidy(&mut self) {
+        while self.revisions.len() > KEPT {
+            let is_needed =
+                |revision: &Revision| self.in_use().chain(self.previous()).any(|needed| needed.id == revision.id);
+            let Some(oldest) = self.revisions.iter().position(|revision| !is_needed(revision)) else { break };
+            self.revisions.remove(oldest);
+        }
+        let kept = self.revisions.iter().chain(self.candidate.as_ref().map(|candidate| &candidate.revision));
+        let kept: Vec<_> = kept.map(|revision| &revision.code.digest).collect();
+        self.resolved.retain(|known| kept.contains(&&known.digest));
+        self.resolved.drain(..self.resolved.len().saturating_sub(2 * KEPT));
+    }
+
+    /// Makes a change, and retires each kind that it leaves no revision writing.
+    pub fn change(&mut self, change: impl FnOnce(&mut Self)) {
+        let written = |ledger: &Self| ledger.in_use().flat_map(|revision| revision.kinds.clone()).collect::<Vec<_>>();
+        let before = written(self);
+        change(self);
+        let after = written(self);
+        self.retired_kinds.extend(before);
+        self.retired_kinds.retain(|old| !after.iter().any(|kind| kind.is(old)));
+        self.retired_kinds.sort();
+        self.retired_kinds.dedup();
     }
 
     /// Every kind of which a parent may have children.
     pub fn watched_kinds(&self) -> Vec<Kind> {
-        self.serving().into_iter().flat_map(|revision| &revision.kinds).chain(&self.retired_kinds).cloned().collect()
+        let kinds = self.in_use().flat_map(|revision| &revision.kinds).chain(&self.retired_kinds);
+        kinds.cloned().collect::<std::collections::BTreeSet<_>>().into_iter().collect()
     }
 
     /// Every kind that serving, pruning or going back needs rights on.
@@ -206,7 +350,9 @@ mod tests {
             proofs: vec![Proof::Builtin],
         };
         let revision = Revision::new(code, Digest::of(config), &description);
-        ledger.serve(revision, description.crd);
+        let id = revision.id.clone();
+        ledger.change(|ledger| ledger.admit(revision, description.crd, "now"));
+        ledger.change(|ledger| ledger.placement.rollout.take().into_iter().for_each(|_| ledger.complete(&id, "now")));
     }
 
     #[test]
@@ -219,6 +365,22 @@ mod tests {
         assert_eq!(ledger.watched_kinds(), [Kind::CONFIG_MAP, Kind::SECRET]);
         assert!(ledger.granted_kinds().any(|kind| *kind == Kind::SECRET));
         assert!(!ledger.blobs().any(|blob| *blob == Digest::of("first")));
+    }
+
+    #[test]
+    fn an_undone_revision_stays_refused_through_many_others_until_it_is_retried() {
+        let mut ledger = Ledger::default();
+        serve(&mut ledger, "first", &[]);
+        let first = ledger.serving.clone().unwrap();
+        assert!(ledger.undo(&first, &[], "now").is_err());
+        serve(&mut ledger, "second", &[]);
+        let second = ledger.serving.clone().unwrap();
+        ledger.undo(&second, &[], "now").unwrap();
+        assert_eq!(ledger.serving, Some(first));
+        (0..100).for_each(|config| serve(&mut ledger, &config.to_string(), &[]));
+        assert_eq!((ledger.refusal(&second).unwrap().reason, ledger.history.len()), (Reason::Undone, REMEMBERED));
+        ledger.note(&second, Event::Retried, "", "now");
+        assert_eq!(ledger.refusal(&second), None);
     }
 
     #[test]

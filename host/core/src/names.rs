@@ -19,6 +19,16 @@ pub const PARENT: &str = "operon.dev/parent";
 /// On a Secret child: a digest of its data, which may stand nowhere else.
 pub const CONTENT_DIGEST: &str = "operon.dev/content-digest";
 pub const PAUSED: &str = "operon.dev/paused";
+/// On a parent: it stays on the revision that it has.
+pub const HOLD: &str = "operon.dev/hold";
+/// On a Plugin: no further parent moves to a new revision.
+pub const ROLLOUT_PAUSED: &str = "operon.dev/rollout-paused";
+/// On a Plugin: the token of the stop that is approved.
+pub const APPROVE: &str = "operon.dev/approve";
+/// On a Plugin: a revision to go back from, and after a dot anything. Each new value is acted on once.
+pub const UNDO: &str = "operon.dev/undo";
+/// On a Plugin: each new value has a refused revision tried once more.
+pub const RETRY: &str = "operon.dev/retry";
 
 /// The field manager, and the `managed-by` label, of a plugin's children.
 pub fn manager(plugin: &str) -> String {

@@ -101,8 +101,13 @@ impl Object {
         self.annotations.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
     }
 
+    /// Whether a yes-or-no annotation says yes.
+    pub fn is_set(&self, key: &str) -> bool {
+        self.annotation(key).is_some_and(|value| ["true", "yes"].iter().any(|yes| value.eq_ignore_ascii_case(yes)))
+    }
+
     pub fn is_paused(&self) -> bool {
-        self.annotation(names::PAUSED).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+        self.is_set(names::PAUSED)
     }
 
     /// Whether the Ready condition is true, and about the current spec.

@@ -73,6 +73,8 @@ pub enum Action<'a> {
 #[derive(Debug, Clone)]
 pub struct Write {
     pub body: Value,
+    /// It only puts back what was applied before, so it can't be out of step with the other children.
+    pub is_repair: bool,
     intent: String,
 }
 
@@ -123,6 +125,7 @@ fn decide<'a>(child: &Child, situation: Situation<'a>) -> Action<'a> {
     if same_content && situation.receipts.get(&child.key) == Some(&receipt(child, &write, live, situation.manager)) {
         return Action::Unchanged;
     }
+    write.is_repair &= same_content;
     hand_over(&mut write.body, child, live, situation.manager);
     write.body["metadata"]["uid"] = live.uid.as_str().into();
     write.body["metadata"]["resourceVersion"] = live.resource_version.as_str().into();
@@ -145,7 +148,12 @@ impl Write {
             json::remove(&mut intent, path);
         }
         hide_secret_content(&mut intent, &child.address.kind);
-        Self { body, intent: intent.to_string() }
+        let intent = Digest::of(intent.to_string()).hex()[..12].to_owned();
+        Self {
+            body,
+            is_repair: situation.receipts.get(&child.key).is_some_and(|receipt| receipt.starts_with(&intent)),
+            intent,
+        }
     }
 }
 
@@ -164,7 +172,7 @@ fn hand_over(body: &mut Value, child: &Child, live: &Object, manager: &str) {
     }
 }
 
-/// A digest of what was applied, and of the fields that this gave us with their stored values.
+/// A digest of what was applied, then one of the fields that this gave us with their stored values.
 ///
 /// While it holds, applying again would change nothing, however the server or a webhook rewrote what we sent. Any
 /// change to the output, or to one of our fields, breaks it.
@@ -180,12 +188,12 @@ pub fn receipt(child: &Child, write: &Write, stored: &Object, manager: &str) -> 
             }
         }
     }
-    let (mut text, mut value) = (write.intent.clone(), stored.value());
+    let (mut text, mut value) = (String::new(), stored.value());
     if hide_secret_content(&mut value, &child.address.kind) {
         text.push_str(&stored.resource_version);
     }
     fields::write_owned(&ours, &value, &mut text);
-    Digest::of(text).hex()[..16].into()
+    format!("{}{}", write.intent, Digest::of(text).short())
 }
 
 /// Receipts are in the parent's status, so a Secret's version stands in for its content.

@@ -6,7 +6,9 @@ use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::{conditions, digest::Digest, json, kind::Kind, limits::Limits, names, object::Object, schema};
+use crate::{
+    conditions, digest::Digest, json, kind::Kind, limits::Limits, names, object::Object, rollout::Policy, schema,
+};
 
 /// Which code serves an API, and how.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -21,6 +23,8 @@ pub struct Spec {
     pub limits: Limits,
     #[serde(default)]
     pub grants: Grants,
+    #[serde(default)]
+    pub rollout: Policy,
 }
 
 /// Where the component comes from.
@@ -98,7 +102,7 @@ pub struct Grants {
 pub struct Status {
     /// The generation of the spec that this status is about.
     pub observed_generation: i64,
-    /// The revision that serves: a digest of its code and config.
+    /// The last good revision: a digest of its code and config. It serves every parent that a rollout hasn't moved.
     pub revision: Option<String>,
     /// That revision's own version number.
     pub version: Option<String>,
@@ -106,6 +110,16 @@ pub struct Status {
     pub source: Option<String>,
     /// The digest of the manifest that an oci source resolved to.
     pub manifest: Option<Digest>,
+    /// The revision that is being rolled out.
+    pub target: Option<String>,
+    /// How many parents have been moved to it.
+    pub moved: Option<i64>,
+    /// While the rollout waits for approval: the value to give the annotation operon.dev/approve.
+    pub approval: Option<String>,
+    /// The value of the annotation operon.dev/retry that was last acted on.
+    pub observed_retry: Option<String>,
+    /// The value of the annotation operon.dev/undo that was last acted on.
+    pub observed_undo: Option<String>,
     /// The CRD that the plugin serves.
     pub serves: Option<String>,
     /// How many objects of that kind there are.

@@ -4,7 +4,7 @@ use std::fmt;
 
 macro_rules! reasons {
     ($($name:ident),* $(,)?) => {
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
         pub enum Reason { $($name),* }
 
         impl Reason {
@@ -46,6 +46,14 @@ reasons![
     CrdRejected,
     IncompatibleCrd,
     LedgerUnreadable,
+    PreflightFailed,
+    AwaitingApproval,
+    RollingOut,
+    RolloutPaused,
+    RolloutHalted,
+    RollingBack,
+    RolledBack,
+    Undone,
     Starting,
     Removing,
     WatchStale,
@@ -61,6 +69,10 @@ impl Reason {
                 | Self::ChildPending
                 | Self::CatalogPending
                 | Self::ApiError
+                | Self::AwaitingApproval
+                | Self::RollingOut
+                | Self::RolloutPaused
+                | Self::RollingBack
                 | Self::Starting
                 | Self::Removing
                 | Self::WatchStale
@@ -84,4 +96,13 @@ impl Problem {
 /// Shortens text to about `limit` bytes, on a character boundary.
 pub fn truncate(text: &str, limit: usize) -> String {
     if text.len() <= limit { text.into() } else { format!("{}…", &text[..text.floor_char_boundary(limit - 3)]) }
+}
+
+/// The first few of `total` things, as part of a message.
+pub fn examples(things: impl Iterator<Item = String>, total: usize) -> String {
+    let shown: Vec<_> = things.take(5).map(|thing| truncate(&thing, 400)).collect();
+    match total.saturating_sub(shown.len()) {
+        0 => shown.join("; "),
+        more => format!("{}; and {more} more", shown.join("; ")),
+    }
 }

@@ -24,6 +24,9 @@ const MAX_PLUGIN_CONDITIONS: usize = 32;
 pub struct Record {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub revision: String,
+    /// Nothing runs, so being Ready proves nothing.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub idle: bool,
     /// By child key: see [`crate::plan::receipt`].
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub receipts: BTreeMap<String, String>,
@@ -140,6 +143,7 @@ impl Report {
         let (mut next, mut replaced) = (status.as_object().cloned().unwrap_or_default(), Vec::new());
         if let Some(assessment) = &self.assessment {
             next = assessment.fields.clone();
+            record.idle = assessment.idle;
             replaced = Record::of(status).plugin_conditions;
             record.plugin_conditions = assessment.conditions.iter().map(|condition| condition.name.clone()).collect();
             fresh.extend(assessment.conditions.iter().cloned());

@@ -39,6 +39,7 @@ async fn an_object_that_has_a_childs_name_is_untouched_until_it_goes() {
     assert_has(&world.becomes(&APP, "greeter", "ChildConflict").await, &["Service default/greeter already exists"]);
     let_pass(1.0).await;
     assert_eq!(world.get(&SERVICE, "greeter").await, theirs);
+    assert!(world.get(&DEPLOYMENT, "greeter").await.is_null(), "a sibling could lead traffic to what isn't ours");
 
     world.delete(&SERVICE, "greeter").await;
     world.becomes(&APP, "greeter", "WaitingForReplicas").await;

@@ -17,7 +17,13 @@ fn secret(string_data: Value) -> Value {
 #[tokio::test]
 async fn a_child_that_the_server_rejects_is_named_with_its_field_and_nothing_is_pruned() {
     let (world, _host) = with_puppets(&NO_RETRY).await;
-    world.puppet("p", with_children(&[config_map("old", "1")]), "ChildrenReady").await;
+    world
+        .puppet(
+            "p",
+            with_children(&[config_map("old", "1"), config_map("sibling", "1"), service("steady")]),
+            "ChildrenReady",
+        )
+        .await;
     for (container, field) in [
         (
             json!({ "env": [{ "name": "A", "value": "1" }, { "name": "A", "value": "2" }] }),
@@ -28,10 +34,17 @@ async fn a_child_that_the_server_rejects_is_named_with_its_field_and_nothing_is_
         (json!({ "ports": [{ "containerPort": 70000 }] }), "containers[0].ports[0].containerPort"),
         (json!({ "resources": { "limits": { "cpu": "lots" } } }), "quantities must match"),
     ] {
-        let spec = with_children(&[deployment("d", "d", container), config_map("sibling", field)]);
+        let spec = with_children(&[config_map("sibling", "2"), deployment("d", "d", container), service("steady")]);
         assert_has(&world.puppet("p", spec, "ChildRejected").await, &["Deployment default/d", field]);
-        assert_eq!(world.get(&CONFIG_MAP, "sibling").await["data"]["key"], field);
+        assert_eq!(
+            world.get(&CONFIG_MAP, "sibling").await["data"]["key"],
+            "1",
+            "children change together or not at all"
+        );
     }
+    let steady = world.get(&SERVICE, "steady").await;
+    world.delete(&SERVICE, "steady").await;
+    world.returns(&SERVICE, &steady).await;
     let quiet = world.settled().await;
     let_pass(1.0).await;
     world.assert_no_writes_since(quiet);

@@ -157,3 +157,23 @@ async fn what_others_add_stays_and_what_they_remove_returns() {
     assert_eq!(container(&world.get(&DEPLOYMENT, "greeter").await)["env"][1]["name"], "Hotfix");
     assert_rests(&world, &host).await;
 }
+
+#[tokio::test]
+async fn an_owners_many_edits_of_labels_are_no_fight() {
+    let (world, _host) = World::serving(&["--backoff=1h", "--max-backoff=1h"]).await;
+    let template = "apiVersion: v1\nkind: ConfigMap\nmetadata: { name: c }\ndata: {{ metadata.labels }}";
+    let api = json!({ "apiVersion": PUPPET.api_version, "kind": "Puppet", "spec": {} });
+    world
+        .install(
+            "builtin:template",
+            json!({ "name": "labels", "api": api, "children": { "c": { "template": template } } }),
+            &["--wait"],
+        )
+        .await
+        .ok();
+    world.api.create(&PUPPET, &puppet("p", json!({}))).await.unwrap();
+    for number in 0..10 {
+        world.patch(&PUPPET, "p", json!({ "metadata": { "labels": { "edit": number.to_string() } } })).await;
+        world.until(&CONFIG_MAP, "c", |child| child["data"]["edit"] == *number.to_string()).await;
+    }
+}

@@ -11,7 +11,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    install,
+    rollout,
     run::{HostArgs, on_signal},
     setup,
 };
@@ -28,6 +28,9 @@ pub struct Args {
     /// Run no host. One can be started with the kubeconfig in $OPERON_HOST_KUBECONFIG
     #[arg(long)]
     no_host: bool,
+    /// Run no controller manager and no node, so that no pod is made
+    #[arg(long)]
+    no_pods: bool,
     /// Where the host serves /healthz, /readyz and /metrics
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0")]
     listen: SocketAddr,
@@ -35,7 +38,8 @@ pub struct Args {
     host: HostArgs,
 }
 
-pub async fn run(args: Args) -> Result<()> {
+pub async fn run(mut args: Args) -> Result<()> {
+    args.host.all_at_once = true;
     args.host.check()?;
     let cache =
         sandbox::cache_dir().or(args.kube_bin.clone()).context("there is no cache folder: set OPERON_CACHE_DIR")?;
@@ -64,10 +68,12 @@ async fn serve(args: Args, binaries: Binaries) -> Result<()> {
         let plugin = cluster.plugin(names::DEFAULT_PLUGIN).await?.context("the default Plugin is missing")?;
         tokio::select! {
             Some(ended) = host.join_next() => return ended?,
-            served = install::wait(&cluster, &plugin, Duration::from_secs(120)) => drop(served?),
+            served = rollout::follow(&cluster, &plugin, Duration::from_secs(120)) => drop(served?),
         }
     }
-    local.start_controllers().await?;
+    if !args.no_pods {
+        local.start_controllers().await?;
+    }
 
     eprintln!(
         "\nThe cluster is up. Its pods are simulated: no image runs, and one whose name has `broken` in it never gets Ready."

@@ -1,19 +1,14 @@
-use std::{
-    path::PathBuf,
-    time::{Duration, Instant},
-};
+use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use operon_controller::store;
 use operon_core::{
-    blob, conditions, crd, evolution,
-    json::text,
+    blob, crd, evolution,
     kind::{Kind, Name},
     limits::Limits,
     names,
     object::Object,
     plugin::Spec,
-    problem::Reason,
     program::Program,
     rbac,
     rejection::Meaning,
@@ -22,14 +17,11 @@ use operon_core::{
 use serde_json::{Map, Value, json};
 
 use crate::{
-    cluster::{Cluster, ClusterArgs, poll},
+    cluster::{Cluster, ClusterArgs},
     files, grants,
     plugin_args::{Component, PluginArgs},
     print,
 };
-
-/// The longest that the host takes to notice that something it lacked is now there.
-const HOST_RETRY: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args)]
 #[command(after_help = "Without --config, a Plugin that exists keeps its config.\n\n\
@@ -46,11 +38,11 @@ pub struct Args {
     /// The Secret in the host's namespace that the host pulls with
     #[arg(long, value_name = "NAME")]
     pull_secret: Option<String>,
-    /// Wait until the new revision serves, and fail if it is refused
+    /// Wait until the new revision serves, and fail if it is refused or rolled back
     #[arg(long, conflicts_with = "dry_run")]
     wait: bool,
     /// How long to wait
-    #[arg(long, default_value = "1h", value_name = "DURATION", value_parser = humantime::parse_duration)]
+    #[arg(long, default_value = "24h", value_name = "DURATION", value_parser = humantime::parse_duration)]
     timeout: Duration,
     /// Print the CRD, the RBAC and the Plugin as YAML, with no cluster
     #[arg(long)]
@@ -73,7 +65,7 @@ pub async fn run(args: Args) -> Result<()> {
     cluster.require_setup().await?;
     let installation = args.complete(Installation::for_cluster(&cluster, &args.plugin, name, config).await?)?;
     let plugin = installation.apply(&cluster).await?;
-    if args.wait { print::line(wait(&cluster, &plugin, args.timeout).await?) } else { Ok(()) }
+    if args.wait { print::line(super::rollout::follow(&cluster, &plugin, args.timeout).await?) } else { Ok(()) }
 }
 
 impl Args {
@@ -162,7 +154,7 @@ impl Installation {
     pub async fn grant(&self, cluster: &Cluster) -> Result<()> {
         let (description, ledger) = (&self.program.description, cluster.ledger(&self.name).await?);
         if let Some(installed) = &ledger.crd {
-            evolution::next_crd(&description.crd, None, Some(installed), true)?;
+            evolution::check_kind(&description.crd, installed)?;
         }
         if let Some(live) = cluster.get(&Kind::CRD, &Name::cluster(&description.crd.kind.resource())).await? {
             crd::check_claim(&live, &self.name)?;
@@ -208,33 +200,4 @@ impl Installation {
             return print::line(format_args!("Plugin {} {outcome}", self.name)).map(|()| written);
         }
     }
-}
-
-/// Follows a Plugin until the host has acted on this generation of it.
-pub async fn wait(cluster: &Cluster, plugin: &Object, timeout: Duration) -> Result<String> {
-    let (name, started, mut last) = (&plugin.name.name, Instant::now(), String::new());
-    let ready = poll(timeout, async || {
-        let status =
-            cluster.plugin(name).await?.with_context(|| format!("the Plugin {name} was deleted"))?.part("status");
-        let ready = conditions::find(&status, conditions::READY)
-            .filter(|_| status["observedGeneration"].as_i64() >= Some(plugin.generation));
-        let message = ready.map_or("Waiting for the host", |ready| text(&ready["message"])).to_owned();
-        let may_be_outdated = [Reason::MissingRbac, Reason::SourceUnavailable]
-            .iter()
-            .any(|reason| ready.is_some_and(|ready| ready["reason"] == reason.as_str()));
-        match ready {
-            Some(ready) if ready["status"] == "True" => return Ok(Some(message)),
-            Some(ready)
-                if conditions::is_true(&status, conditions::STALLED)
-                    && !(may_be_outdated && started.elapsed() < HOST_RETRY) =>
-            {
-                bail!("{}: {message}", text(&ready["reason"]))
-            }
-            _ if message != last => eprintln!("{message}"),
-            _ => {}
-        }
-        last = message;
-        Ok(None)
-    });
-    ready.await?.with_context(|| format!("gave up waiting for the Plugin {name}: {last}"))
 }

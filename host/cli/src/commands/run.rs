@@ -58,6 +58,9 @@ pub struct HostArgs {
     /// How long a stored component must be unused before it is deleted
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
     collect_after: Duration,
+    /// Roll out to every parent at once, unless a Plugin sets its own steps. `operon dev` always does
+    #[arg(long)]
+    pub all_at_once: bool,
     /// A cosign public key. With any, code from outside the binary must be signed by one. May be repeated
     #[arg(long, value_name = "FILE")]
     trusted_key: Vec<PathBuf>,
@@ -122,6 +125,7 @@ impl HostArgs {
             watch_timeout: self.watch_timeout,
             collect_after: self.collect_after,
             trusted_keys: self.trusted_keys()?,
+            all_at_once: self.all_at_once,
             builtins: builtins::ALL,
         };
         let sandbox = sandbox::start(self.cache_dir.or_else(sandbox::cache_dir))?;

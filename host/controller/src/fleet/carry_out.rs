@@ -44,7 +44,8 @@ impl Carried {
 }
 
 impl Pass<'_> {
-    /// One child's failure doesn't stop the others, but nothing is pruned unless all are in place.
+    /// Children change together or not at all: a Service with a new selector is an outage if its Deployment is
+    /// refused the same. So a failure stops every further change. Repairs go on, and nothing is pruned.
     pub async fn carry_out(&mut self, output: &Output, receipts: &mut Receipts) -> Result<Carried, Halt> {
         self.look_at(output);
         let (fleet, parent, live) = (self.fleet, self.parent.clone(), self.live());
@@ -65,9 +66,14 @@ impl Pass<'_> {
         let plan = plan::plan(output, situation);
 
         let mut carried = Carried::default();
+        match self.vet(&plan.steps).await {
+            Err(Halt::Failed(problem)) => carried.failure = Some(problem),
+            other => other?,
+        }
         let mut missing_namespaces = Vec::new();
         for step in &plan.steps {
-            if missing_namespaces.contains(&&step.child.address.name.namespace) {
+            let is_stopped = carried.failure.is_some() && change_in(step).is_some();
+            if is_stopped || missing_namespaces.contains(&&step.child.address.name.namespace) {
                 continue;
             }
             let problem = match self.take(step).await {
@@ -100,6 +106,38 @@ impl Pass<'_> {
         Ok(carried)
     }
 
+    /// Finds what would stop a change after an earlier one has been made. The first needs no trial. A new parent's
+    /// children are only looked for, which is far cheaper than a dry run.
+    async fn vet(&mut self, steps: &[Step<'_>]) -> Result<(), Halt> {
+        if let Some(conflict) = steps.iter().find_map(|step| match &step.action {
+            Action::Blocked(problem) if problem.reason == Reason::ChildConflict => Some(problem),
+            _ => None,
+        }) {
+            return Err(conflict.clone().into());
+        }
+        let changes: Vec<_> = steps.iter().filter_map(|step| Some((step.child, change_in(step)?))).collect();
+        let is_running = changes.iter().any(|(_, (_, before))| before.is_some());
+        for (child, (write, before)) in changes.into_iter().skip(1) {
+            let (api, address) = (&self.fleet.api, &child.address);
+            if !is_running {
+                let found = api.get(&address.kind, &address.name).await;
+                if let Some(found) =
+                    found.map_err(|error| self.halt(&error, error.problem(&format!("read {address}"))))?
+                {
+                    self.learn(address, Some(found.into()));
+                    return Err(Halt::LookAgain);
+                }
+                continue;
+            }
+            match api.try_apply(&address.kind, &write.body).await {
+                Err(error) if error.is_not_found() || (child.recreate && error.meaning() == Meaning::Immutable) => {}
+                Err(error) => return Err(self.refused(child, write, before, error).await),
+                Ok(_) => {}
+            }
+        }
+        Ok(())
+    }
+
     async fn take(&mut self, Step { child, action }: &Step<'_>) -> Result<(), Halt> {
         let (write, before) = match action {
             Action::Unchanged => return Ok(()),
@@ -124,6 +162,12 @@ impl Pass<'_> {
     /// Fails if this child has been written so often that the next write must wait.
     fn hold_back(&mut self, child: &Child) -> Result<(), Halt> {
         let backoff = &self.fleet.host.options.backoff;
+        // Labels and annotations don't raise the generation, and a plugin may render from them.
+        let metadata = self.parent.part("metadata");
+        let marks = super::pass::digest(format!("{} {}", metadata["labels"], metadata["annotations"]));
+        if std::mem::replace(&mut self.memo.marks, marks) != marks {
+            self.memo.contests.clear();
+        }
         let Some(contest) = self.memo.contests.get(&child.key) else { return Ok(()) };
         let (next, problem) = (contest.repairs.next(backoff), contested(child, contest));
         if next <= Instant::now() {
@@ -220,6 +264,15 @@ impl Pass<'_> {
             Err(error) if error.meaning() == Meaning::Stale => Err(self.look_again(&address).await),
             Err(error) => Err(self.halt(&error, error.problem(&format!("delete {address}")))),
         }
+    }
+}
+
+/// The write of a step that asks for something new, and the object that it changes.
+fn change_in<'a>(step: &'a Step) -> Option<(&'a Write, Option<&'a Object>)> {
+    match &step.action {
+        Action::Create(write) if !write.is_repair => Some((write, None)),
+        Action::Update(write, before) if !write.is_repair => Some((write, Some(before))),
+        _ => None,
     }
 }
 

@@ -16,6 +16,8 @@ pub struct Memo {
     /// The last reconcile failed, so only `due` or new input brings another.
     pub holding: bool,
     pub due: Option<Instant>,
+    /// A digest of the parent's labels and annotations when a child was last written.
+    pub marks: u64,
     /// By child key.
     pub contests: HashMap<String, Contest>,
 }

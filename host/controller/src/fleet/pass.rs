@@ -19,7 +19,7 @@ use operon_core::{
     rejection::Meaning,
 };
 
-use super::{Fleet, Serving, memo::Memo};
+use super::{Fleet, Serving, memo::Memo, survey::children_of};
 use crate::{api, metrics::by_plugin_and, watch::Watch};
 
 /// Why a reconcile ends early.
@@ -61,18 +61,9 @@ pub struct Pass<'a> {
 impl<'a> Pass<'a> {
     pub fn new(fleet: &'a Fleet, parent: Arc<Object>) -> Self {
         // In this order: a revision's kinds are watched before it serves, and a cache is full before it is synced.
-        let serving = fleet.serving();
-        let mut watches = fleet.child_watches();
-        watches.retain(|watch| watch.is_synced());
-        let owned = |watch: &Arc<Watch>| {
-            let kind = watch.kind.clone();
-            watch.owned_by(&parent.uid).into_iter().map(move |child| (child.address(&kind), Some(child)))
-        };
-        // An owner reference that crosses namespaces is void, and anyone could write one.
-        let is_near = |(address, _): &(Address, _)| {
-            parent.name.namespace.is_empty() || address.name.namespace == parent.name.namespace
-        };
-        let seen = watches.iter().flat_map(owned).filter(is_near).collect();
+        let serving = fleet.roster().serving(&parent.name).cloned();
+        let watches = fleet.watches_for(serving.as_ref().map(|serving| &*serving.program));
+        let seen = children_of(&watches, &parent).into_iter().map(|live| (live.address(), Some(live.object))).collect();
         Self {
             fleet,
             parent,
@@ -262,7 +253,7 @@ impl<'a> Pass<'a> {
     }
 }
 
-fn digest(value: impl Hash) -> u64 {
+pub fn digest(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish()

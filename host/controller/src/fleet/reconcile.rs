@@ -93,11 +93,12 @@ impl Pass<'_> {
             return self.write_status(status::paused(&status, &why, self.parent.generation, &crate::now())).await;
         }
         let serving = self.ready_revision().ok_or(Halt::Wait)?;
-        let (report, failure) = match self.serve(&serving, &status).await {
+        let (mut report, failure) = match self.serve(&serving, &status).await {
             Ok(served) => served,
             Err(Halt::Failed(problem)) => (Report::stopped_by(problem.clone(), &status), Some(problem)),
             Err(halt) => return Err(halt),
         };
+        report.record.revision = serving.revision.clone();
         self.report(report, &status).await?;
         failure.map_or(Ok(()), |problem| Err(Halt::Failed(problem)))
     }
@@ -106,7 +107,7 @@ impl Pass<'_> {
         let output = self.call(serving, "render", Program::render).await?;
         self.publish(&output.catalog).await?;
 
-        let mut record = Record { revision: serving.revision.clone(), ..Record::of(status) };
+        let mut record = Record::of(status);
         let carried = self.carry_out(&output, &mut record.receipts).await?;
 
         let assessment = self.call(serving, "assess", Program::assess).await;

@@ -47,6 +47,14 @@ pub async fn install(host: &Host, plugin: &str, crd: &Crd, live: Option<&Object>
     }
 }
 
+/// A dry run, so that a CRD that the server refuses is found before anyone is asked to approve it.
+pub async fn try_install(host: &Host, plugin: &str, crd: &Crd, live: Option<&Object>) -> Result<(), Problem> {
+    match change(plugin, crd, live) {
+        Some(body) => host.api.try_apply(&Kind::CRD, &body).await.map(drop).map_err(refused),
+        None => Ok(()),
+    }
+}
+
 /// Puts the CRD back when it has been deleted or changed.
 pub async fn keep(host: &Host, plugin: &str, crd: &Crd, watch: &Watch, fleet: &Fleet) -> Result<(), Problem> {
     let mut live = watch.all().pop();

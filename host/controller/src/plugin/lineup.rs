@@ -1,6 +1,7 @@
-//! Keeps a fleet running as the ledger says: the right revision loaded, the right kinds watched.
+//! Keeps a fleet running as the ledger says: the right revisions loaded, the right kinds watched.
 
 use std::{
+    collections::BTreeMap,
     sync::{Arc, Weak},
     time::{Duration, Instant},
 };
@@ -20,7 +21,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{job::Job, load};
 use crate::{
     api::Selection,
-    fleet::{Fleet, Serving},
+    fleet::{Fleet, Roster, Serving},
     host::Host,
     watch::Watch,
 };
@@ -32,7 +33,8 @@ pub struct Lineup {
     host: Arc<Host>,
     plugin: String,
     running: Option<Running>,
-    loading: Option<Loading>,
+    /// By revision.
+    loading: BTreeMap<String, (Limits, Job<Arc<Program>>)>,
     /// Replaced revisions that a reconcile may still be using, and when the last of them was seen in use.
     outgoing: (Vec<Weak<Serving>>, Instant),
 }
@@ -43,19 +45,13 @@ struct Running {
     workers: Option<AbortOnDropHandle<()>>,
 }
 
-struct Loading {
-    revision: String,
-    limits: Limits,
-    job: Job<Arc<Program>>,
-}
-
 impl Lineup {
     pub fn new(host: &Arc<Host>, plugin: &str) -> Self {
         Self {
             host: host.clone(),
             plugin: plugin.into(),
             running: None,
-            loading: None,
+            loading: BTreeMap::new(),
             outgoing: (Vec::new(), Instant::now()),
         }
     }
@@ -64,26 +60,52 @@ impl Lineup {
         self.running.as_ref().map(|running| running.fleet.clone())
     }
 
+    /// The fleet, once its caches are full and no revision is still loading. One that has failed to load holds
+    /// nothing up, since replacing it may be the point.
+    pub fn settled_fleet(&self) -> Result<Arc<Fleet>, Problem> {
+        if let Some(loading) = self
+            .loading
+            .keys()
+            .find_map(|id| self.program(id).err().filter(|problem| problem.reason == Reason::Starting))
+        {
+            return Err(loading);
+        }
+        let fleet = self.fleet().ok_or_else(|| Problem::new(Reason::Starting, "No revision serves yet"))?;
+        let is_awaited = |watch: &Arc<Watch>| {
+            !watch.is_synced()
+                && (watch.kind == fleet.parents.kind
+                    || watch.trouble().is_none_or(|trouble| trouble.since.elapsed() < PATIENCE))
+        };
+        match fleet.watches().into_iter().find(is_awaited) {
+            Some(watch) => Err(Problem::new(Reason::Starting, format!("Listing {}", watch.kind.resource()))),
+            None => Ok(fleet),
+        }
+    }
+
     pub fn crd_watch(&self) -> Option<&Watch> {
         self.running.as_ref().map(|running| &running.crd)
     }
 
     /// Hands over a program that was loaded for admission.
     pub fn offer(&mut self, revision: &str, limits: Limits, program: Arc<Program>) {
-        self.loading = Some(Loading { revision: revision.into(), limits, job: Job::done(program) });
+        self.loading.insert(revision.into(), (limits, Job::done(program)));
+    }
+
+    pub fn rules(&self, spec: Option<&Spec>) -> Rules {
+        Rules {
+            plugin: self.plugin.clone(),
+            host_namespace: self.host.options.namespace.clone(),
+            granted_namespaces: spec.map(|spec| spec.grants.namespaces.clone()).unwrap_or_default(),
+            max_children: spec.map(|spec| spec.limits).unwrap_or_default().children as usize,
+        }
     }
 
     pub fn arrange(&mut self, ledger: &Ledger, spec: Option<&Spec>) {
-        let (Some(revision), Some(crd)) = (ledger.serving(), &ledger.crd) else { return self.stop() };
+        let (Some(default), Some(crd)) = (&ledger.serving, &ledger.crd) else { return self.stop() };
         if self.fleet().is_some_and(|fleet| fleet.parents.kind != crd.kind) {
             self.stop();
         }
-        let limits = spec.map(|spec| spec.limits).unwrap_or_default();
-        if self.loading.as_ref().is_none_or(|loading| loading.revision != revision.id || loading.limits != limits) {
-            let (wanted, config) = (revision.clone(), spec.map(load::config_text));
-            let job = Job::start(&self.host, move |host| load::stored(host, wanted.clone(), config.clone(), limits));
-            self.loading = Some(Loading { revision: revision.id.clone(), limits, job });
-        }
+        self.load(ledger, spec);
         let host = &self.host;
         let running = self.running.get_or_insert_with(|| {
             let (selection, changed) = (Selection::named(&Name::cluster(&crd.kind.resource())), host.changed.clone());
@@ -95,30 +117,48 @@ impl Lineup {
         let fleet = running.fleet.clone();
         fleet.watch_children(&ledger.watched_kinds());
 
-        let current = fleet.serving();
-        let same_revision = current.as_ref().filter(|current| current.revision == revision.id);
-        // Limits that the revision can't load under leave it running under the ones before.
-        let program = self.program().ok().or_else(|| same_revision.map(|current| current.program.clone()));
-        let next = program.map(|program| Serving {
-            revision: revision.id.clone(),
-            program,
-            rules: Rules {
-                plugin: self.plugin.clone(),
-                host_namespace: self.host.options.namespace.clone(),
-                granted_namespaces: spec.map(|spec| spec.grants.namespaces.clone()).unwrap_or_default(),
-                max_children: limits.children as usize,
-            },
-        });
-        let identity = |serving: &Serving| (Arc::as_ptr(&serving.program), serving.rules.clone());
-        if current.as_deref().map(identity) != next.as_ref().map(identity) {
-            self.outgoing.0.extend(current.as_ref().map(Arc::downgrade));
-            fleet.serve(next.map(Arc::new));
+        let (current, rules) = (fleet.roster(), self.rules(spec));
+        let serving = |id: &String| {
+            let before = current.loaded.get(id);
+            // Limits that a revision can't load under leave it running under the ones before.
+            let program = self.program(id).ok().or_else(|| Some(before?.program.clone()))?;
+            let same = before.filter(|before| Arc::ptr_eq(&before.program, &program) && before.rules == rules);
+            Some((
+                id.clone(),
+                same.cloned()
+                    .unwrap_or_else(|| Arc::new(Serving { revision: id.clone(), program, rules: rules.clone() })),
+            ))
+        };
+        let loaded: BTreeMap<_, _> = self.loading.keys().filter_map(serving).collect();
+        let is_kept = |(id, old): &(&String, &Arc<Serving>)| loaded.get(*id).is_some_and(|new| Arc::ptr_eq(old, new));
+        let replaced: Vec<_> =
+            current.loaded.iter().filter(|entry| !is_kept(entry)).map(|(_, old)| Arc::downgrade(old)).collect();
+        if !replaced.is_empty()
+            || loaded.len() != current.loaded.len()
+            || current.default != *default
+            || current.placement != ledger.placement
+        {
+            self.outgoing.0.extend(replaced);
+            fleet.serve(Roster { default: default.clone(), placement: ledger.placement.clone(), loaded });
         }
     }
 
-    pub fn program(&self) -> Result<Arc<Program>, Problem> {
-        let loading = self.loading.as_ref().ok_or_else(|| Problem::new(Reason::Starting, "No revision serves yet"))?;
-        loading.job.outcome(&format!("Loading revision {}", loading.revision))
+    fn load(&mut self, ledger: &Ledger, spec: Option<&Spec>) {
+        let limits = spec.map(|spec| spec.limits).unwrap_or_default();
+        self.loading.retain(|id, (under, _)| *under == limits && ledger.in_use().any(|revision| revision.id == *id));
+        for revision in ledger.in_use() {
+            self.loading.entry(revision.id.clone()).or_insert_with(|| {
+                let (wanted, config) = (revision.clone(), spec.map(load::config_text));
+                (limits, Job::start(&self.host, move |host| load::stored(host, wanted.clone(), config.clone(), limits)))
+            });
+        }
+    }
+
+    pub fn program(&self, revision: &str) -> Result<Arc<Program>, Problem> {
+        let loading = format!("Loading revision {revision}");
+        self.loading
+            .get(revision)
+            .map_or_else(|| Err(Problem::new(Reason::Starting, &loading)), |(_, job)| job.outcome(&loading))
     }
 
     /// Starts the workers. Only the leader does, once it has confirmed the ledger.
@@ -131,7 +171,7 @@ impl Lineup {
     }
 
     pub fn stop(&mut self) {
-        self.loading = None;
+        self.loading.clear();
         if let Some(running) = self.running.take() {
             running.fleet.set_frozen(true);
         }
@@ -139,9 +179,18 @@ impl Lineup {
 
     /// Why the fleet isn't being served in full.
     pub fn health(&self) -> Result<(), Problem> {
-        self.program()?;
-        let watches = self.fleet().map(|fleet| fleet.watches()).unwrap_or_default();
-        for watch in &watches {
+        let roster = self.fleet().map(|fleet| fleet.roster()).unwrap_or_default();
+        for id in self.loading.keys() {
+            self.program(id).map_err(|mut problem| {
+                if roster.loaded.contains_key(id) && problem.reason != Reason::Starting {
+                    problem.message.push_str(&format!(
+                        ". Revision {id} goes on under its earlier limits, until the host restarts"
+                    ));
+                }
+                problem
+            })?;
+        }
+        for watch in self.fleet().map(|fleet| fleet.watches()).unwrap_or_default() {
             if let Some(trouble) = watch.trouble().filter(|trouble| trouble.since.elapsed() > PATIENCE) {
                 return Err(Problem::new(
                     Reason::WatchStale,
@@ -149,10 +198,7 @@ impl Lineup {
                 ));
             }
         }
-        match watches.iter().find(|watch| !watch.is_synced()) {
-            Some(watch) => Err(Problem::new(Reason::Starting, format!("Listing {}", watch.kind.resource()))),
-            None => Ok(()),
-        }
+        self.settled_fleet().map(drop)
     }
 
     /// The retired kinds of which no child is left, and none can still be on its way.

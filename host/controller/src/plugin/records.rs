@@ -83,7 +83,7 @@ impl Records {
     /// A change takes effect only once it is stored.
     pub async fn update(&mut self, change: impl FnOnce(&mut Ledger)) -> Result<(), Problem> {
         let mut next = self.ledger.clone();
-        change(&mut next);
+        next.change(change);
         if next == self.ledger { Ok(()) } else { self.write(next).await }
     }
 

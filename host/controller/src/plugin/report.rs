@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 
 use super::{Supervisor, sources};
 
-/// The counts change with every parent, so alone they are written no more often than this.
+/// Counts and progress change with every parent, so alone they are written no more often than this.
 const COUNTS_INTERVAL: Duration = Duration::from_millis(900);
 /// A restart on a settled cluster writes nothing, unless loading and listing take longer than this.
 const QUIET_START: Duration = Duration::from_secs(30);
@@ -49,7 +49,9 @@ impl Supervisor {
         };
         let stored = plugin.part("status");
         let reason = problem.as_ref().map(|problem| problem.reason);
-        let is_restart = reason == Some(Reason::Starting) && stored["observedGeneration"] == plugin.generation;
+        let is_restart = reason == Some(Reason::Starting)
+            && stored["observedGeneration"] == plugin.generation
+            && conditions::is_true(&stored, conditions::READY);
         if (is_restart && self.reporter.started.elapsed() < QUIET_START)
             || (reason == Some(Reason::Removing) && self.records.ledger.crd.is_none())
         {
@@ -69,7 +71,9 @@ impl Supervisor {
         let keep = |name: &str| !conditions::OF_THE_HOST.contains(&name);
         status["conditions"] = conditions::merge(&stored, &fresh, keep, plugin.generation, &crate::now());
 
-        let is_urgent = status["conditions"] != stored["conditions"];
+        let was = conditions::find(&stored, conditions::READY).unwrap_or(&Value::Null);
+        let is_news = was["reason"] != *verdict.reason || was["observedGeneration"] != plugin.generation;
+        let is_urgent = is_news || status["approval"] != stored["approval"];
         let is_too_soon = self.reporter.last_write.is_some_and(|last| last.elapsed() < COUNTS_INTERVAL);
         if json::same(&status, &stored) || (is_too_soon && !is_urgent) {
             return;
@@ -80,9 +84,10 @@ impl Supervisor {
             Ok(written) => host.plugins.note(ticket, &Arc::new(written)),
             Err(error) => return tracing::debug!("can't write the Plugin's status: {error}"),
         }
-        let was = conditions::find(&stored, conditions::READY).unwrap_or(&Value::Null);
-        let is_news = was["reason"] != *verdict.reason || was["observedGeneration"] != plugin.generation;
-        if is_news && (verdict.health == Health::Failed || reason == Some(Reason::WatchStale)) {
+        if is_news
+            && (verdict.health == Health::Failed
+                || matches!(reason, Some(Reason::WatchStale | Reason::AwaitingApproval)))
+        {
             host.events.warning(&Kind::PLUGIN, &plugin, &verdict.reason, &verdict.message);
         }
     }
@@ -102,6 +107,13 @@ impl Supervisor {
             version: ledger.serving().map(|revision| revision.version.clone()),
             source: ledger.serving().map(|revision| revision.code.source.clone()),
             manifest: ledger.serving().and_then(|revision| revision.code.manifest.clone()),
+            target: ledger.target().map(|target| target.id.clone()),
+            moved: ledger
+                .target()
+                .map(|target| ledger.placement.assigned.get(&target.id).map_or(0, |moved| moved.len() as i64)),
+            approval: self.approval.clone(),
+            observed_retry: ledger.observed_retry.clone(),
+            observed_undo: ledger.observed_undo.clone(),
             serves: ledger.crd.as_ref().map(|crd| crd.kind.resource()),
             parents: counts.map(|(_, all)| all as i64),
             ready_parents: counts.map(|(ready, _)| ready as i64),

@@ -1,0 +1,49 @@
+//! How long each moved parent has been waited for.
+
+use std::{collections::HashMap, time::Duration};
+
+use super::Member;
+
+/// The part of the state that a new leader starts afresh. Waits then begin again, so a failover only lengthens them.
+#[derive(Debug, Clone, Default)]
+pub struct Clocks {
+    pub(super) by_move: HashMap<(String, String), Clock>,
+    pub(super) calm_since: Option<Duration>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Clock {
+    pub(super) moved: Duration,
+    /// [`Member::generations`] when it was last known to be Ready.
+    pub(super) proven: Option<i64>,
+    /// The generations that it has been Ready with without a break, and since when.
+    steady: Option<(i64, Duration)>,
+    /// When it first stopped being Ready in this wave.
+    pub(super) doubted: Option<Duration>,
+}
+
+impl Clock {
+    /// A child is scaled a moment before its parent's status says so. Taking that moment's Ready for the new size
+    /// would make the scaling look like a crash.
+    pub(super) fn observe(&mut self, ready_with: Option<i64>, now: Duration) {
+        const SETTLED: Duration = Duration::from_secs(2);
+        self.steady = ready_with
+            .map(|generations| self.steady.filter(|(steady, _)| *steady == generations).unwrap_or((generations, now)));
+        if let Some((generations, _)) =
+            self.steady.filter(|(_, since)| self.proven.is_none() || now - *since >= SETTLED)
+        {
+            self.proven = Some(generations);
+        }
+    }
+}
+
+impl Clocks {
+    pub(super) fn of(&mut self, revision: &str, member: &Member, now: Duration) -> &mut Clock {
+        self.by_move.entry((revision.into(), member.tag.clone())).or_insert(Clock {
+            moved: now,
+            proven: None,
+            steady: None,
+            doubted: None,
+        })
+    }
+}

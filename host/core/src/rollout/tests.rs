@@ -1,0 +1,319 @@
+use proptest::{
+    prelude::*,
+    test_runner::{Config, RngSeed},
+};
+use serde_json::json;
+
+use super::*;
+use crate::kind::Name;
+
+const SECOND: Duration = Duration::from_secs(1);
+
+/// A fleet whose parents are Ready two seconds after a move, unless their revision breaks them.
+struct Fleet {
+    placement: Placement,
+    clocks: Clocks,
+    serving: String,
+    members: Vec<Member>,
+    policy: Policy,
+    approved: Option<String>,
+    frozen: bool,
+    now: Duration,
+    /// By member: when its pods were last restarted.
+    restarted: Vec<Option<Duration>>,
+    /// By member: whether it is unready on "old", and on "new".
+    broken: Vec<[bool; 2]>,
+    touched: HashSet<usize>,
+}
+
+impl Fleet {
+    fn new(size: usize, policy: serde_json::Value) -> Self {
+        let member = |number: usize| Member {
+            name: Name::cluster(&format!("app-{number}")),
+            tag: format!("{number:03}"),
+            group: 0,
+            held: false,
+            dormant: false,
+            spec: "spec".into(),
+            generations: 1,
+            reported: "old".into(),
+            health: Health::Ready,
+            idle: false,
+            why: "Waiting".into(),
+            effect: Effect::Changes,
+        };
+        let mut policy: Policy = serde_json::from_value(policy).unwrap();
+        (policy.bake.0, policy.deadline.0) = (5 * SECOND, 20 * SECOND);
+        Self {
+            placement: Placement {
+                rollout: Some(Rollout { target: "new".into(), ..Rollout::default() }),
+                ..Placement::default()
+            },
+            clocks: Clocks::default(),
+            serving: "old".into(),
+            members: (0..size).map(member).collect(),
+            policy,
+            approved: None,
+            frozen: false,
+            now: Duration::ZERO,
+            restarted: vec![None; size],
+            broken: vec![[false; 2]; size],
+            touched: HashSet::new(),
+        }
+    }
+
+    fn reconcile(&mut self) {
+        for (at, member) in self.members.iter_mut().enumerate().filter(|(_, member)| !member.dormant) {
+            let revision = self.placement.revision_of(&member.tag, &self.serving);
+            if member.reported != revision && member.effect != Effect::None {
+                self.restarted[at] = Some(self.now);
+                self.touched.insert(at);
+            }
+            member.reported = revision.into();
+            self.restarted[at].take_if(|since| self.now - *since >= 2 * SECOND);
+            let is_down = self.restarted[at].is_some() || self.broken[at][usize::from(revision == "new")];
+            member.health = if is_down { Health::Progressing } else { Health::Ready };
+        }
+    }
+
+    fn step(&mut self) -> Progress {
+        self.now += SECOND;
+        let input = Input {
+            serving: &self.serving,
+            members: &self.members,
+            policy: &self.policy,
+            frozen: self.frozen,
+            approved: self.approved.as_deref(),
+            now: self.now,
+        };
+        let progress = self.placement.step(&mut self.clocks, &input);
+        if progress == Progress::Finished {
+            self.serving = "new".into();
+        }
+        progress
+    }
+
+    fn tick(&mut self) -> Progress {
+        self.reconcile();
+        self.step()
+    }
+
+    /// Runs until something needs a person or all is over, and returns how many had been touched at each bake.
+    fn run(&mut self) -> (Progress, Vec<usize>) {
+        let mut bakes = Vec::new();
+        for _ in 0..2000 {
+            match self.tick() {
+                Progress::Rolling(wave) => bakes.extend(wave.baking.then_some(self.touched.len())),
+                Progress::Returning(_) => {}
+                stop => {
+                    bakes.dedup();
+                    return (stop, bakes);
+                }
+            }
+        }
+        panic!("it never ends: {:?}", self.placement);
+    }
+
+    fn on(&self, revision: &str) -> usize {
+        self.members.iter().filter(|member| self.placement.revision_of(&member.tag, &self.serving) == revision).count()
+    }
+
+    fn approve(&mut self) -> Vec<usize> {
+        let (Progress::AwaitingApproval { token, .. } | Progress::Halted { token, .. }, bakes) = self.run() else {
+            panic!("it didn't stop")
+        };
+        self.approved = Some(token);
+        bakes
+    }
+
+    fn until_baking(&mut self) {
+        while !matches!(self.tick(), Progress::Rolling(Wave { baking: true, .. })) {}
+    }
+}
+
+#[test]
+fn waves_grow_by_the_default_steps() {
+    assert_eq!(Fleet::new(200, json!({})).run(), (Progress::Finished, vec![1, 20, 100, 200]));
+}
+
+#[test]
+fn a_ready_from_the_old_revision_opens_no_gate() {
+    let mut fleet = Fleet::new(10, json!({}));
+    let stop = (0..100)
+        .map(|_| fleet.step())
+        .find(|progress| !matches!(progress, Progress::Rolling(Wave { moved: 1, baking: false, .. })));
+    assert!(matches!(stop, Some(Progress::Failed(_))), "{stop:?}");
+}
+
+#[test]
+fn unchanged_unready_idle_and_paused_parents_prove_nothing() {
+    let mut fleet = Fleet::new(5, json!({}));
+    (fleet.members[0].effect, fleet.broken[1], fleet.members[2].idle, fleet.members[3].dormant) =
+        (Effect::None, [true, false], true, true);
+    fleet.broken[4] = [false, true];
+    assert_eq!(fleet.run().0, Progress::Failed("app-4 (not Ready after 20s. Waiting)".into()));
+    assert_eq!(fleet.touched, [4].into());
+}
+
+#[test]
+fn a_fleet_that_is_wholly_broken_gets_the_revision_whether_or_not_that_mends_it() {
+    for is_mended in [true, false] {
+        let mut fleet = Fleet::new(50, json!({}));
+        fleet.broken.fill([true, !is_mended]);
+        assert_eq!((fleet.run().0, fleet.on("new")), (Progress::Finished, 50));
+    }
+}
+
+#[test]
+fn an_owners_bad_edit_costs_a_witness_and_not_the_rollout() {
+    let mut fleet = Fleet::new(10, json!({ "steps": [1] }));
+    fleet.tick();
+    (fleet.members[0].spec, fleet.broken[0]) = ("edited".into(), [true; 2]);
+    assert_eq!(fleet.run(), (Progress::Finished, vec![2, 10]));
+}
+
+#[test]
+fn after_ready_a_crash_fails_the_wave_and_scaling_does_not() {
+    for is_scaled in [true, false] {
+        let mut fleet = Fleet::new(10, json!({}));
+        fleet.until_baking();
+        fleet.members[0].generations += i64::from(is_scaled);
+        fleet.step();
+        fleet.broken[0] = [false, true];
+        assert_eq!(fleet.run().0 == Progress::Finished, is_scaled);
+    }
+}
+
+#[test]
+fn a_witness_that_flaps_fails_at_the_deadline() {
+    let mut fleet = Fleet::new(10, json!({}));
+    fleet.until_baking();
+    let stop = (0..100).find_map(|turn| {
+        fleet.broken[0][1] = turn % 3 == 0;
+        Some(fleet.tick()).filter(|progress| !matches!(progress, Progress::Rolling(_)))
+    });
+    assert!(matches!(stop, Some(Progress::Failed(_))) && fleet.touched.len() == 1, "{stop:?}");
+}
+
+#[test]
+fn a_revision_that_scales_apps_to_zero_is_stopped_at_the_first() {
+    let mut fleet = Fleet::new(10, json!({}));
+    fleet.members.iter_mut().for_each(|member| member.effect = Effect::Scales);
+    fleet.tick();
+    fleet.members[0].idle = true;
+    assert_eq!(fleet.run().0, Progress::Failed("app-0 (the revision scales it to zero)".into()));
+}
+
+#[test]
+fn a_tolerated_failure_is_no_proof_and_one_more_is_too_many() {
+    let mut fleet = Fleet::new(10, json!({ "tolerance": 1 }));
+    fleet.broken[0] = [false, true];
+    assert_eq!(fleet.run(), (Progress::Finished, vec![2, 6, 10]));
+    let mut fleet = Fleet::new(10, json!({ "tolerance": 1 }));
+    fleet.broken.fill([false, true]);
+    assert!(matches!(fleet.run().0, Progress::Failed(_)) && fleet.touched.len() == 2);
+}
+
+#[test]
+fn groups_go_one_after_another_and_each_stop_needs_its_own_approval() {
+    let order = json!([{ "matchLabels": { "env": "staging" } }, { "matchExpressions": [{ "key": "env", "operator": "Exists" }], "approve": true }]);
+    let mut fleet = Fleet::new(10, json!({ "steps": [1, "approve"], "order": order }));
+    for (at, member) in fleet.members.iter_mut().enumerate() {
+        member.group = fleet.policy.group_of(&json!({ "env": if at < 7 { "production" } else { "staging" } }));
+    }
+    assert_eq!(fleet.policy.group_of(&json!({})), 2);
+    assert_eq!([fleet.approve(), fleet.approve()], [[1], [3]]);
+    assert_eq!(fleet.touched, [7, 8, 9].into());
+    assert_eq!(fleet.approve(), [4]);
+    assert_eq!(fleet.run(), (Progress::Finished, vec![10]));
+}
+
+#[test]
+fn a_halt_waits_for_a_person_each_time() {
+    let mut fleet = Fleet::new(10, json!({ "onFailure": "Pause" }));
+    fleet.broken[..2].fill([false, true]);
+    for touched in [1, 2] {
+        fleet.approve();
+        assert_eq!((fleet.touched.len(), fleet.on("new")), (touched, touched));
+    }
+    assert_eq!(fleet.run().0, Progress::Finished);
+}
+
+#[test]
+fn a_third_revision_goes_first_to_those_that_the_second_broke() {
+    let mut fleet = Fleet::new(10, json!({}));
+    fleet.placement.assigned.insert("second".into(), [("007".into(), "spec".into())].into());
+    (fleet.members[7].reported, fleet.members[7].health) = ("second".into(), Health::Progressing);
+    fleet.step();
+    assert_eq!(fleet.placement.assigned, [("new".into(), [("007".into(), "spec".into())].into())].into());
+}
+
+/// The group, and a kind: ordinary, unchanged, unready already, idle, paused or held.
+fn fleets() -> impl Strategy<Value = (Vec<(usize, u8)>, serde_json::Value)> {
+    let step =
+        prop_oneof![(1..8).prop_map(|count| json!(count)), (1..=100).prop_map(|percent| json!(format!("{percent}%")))];
+    let policy = (prop::collection::vec(step, 1..4), 1..6)
+        .prop_map(|(steps, limit)| json!({ "steps": steps, "maxInFlight": limit }));
+    (prop::collection::vec((0..3usize, 0..10u8), 0..30), policy)
+}
+
+fn build((members, policy): &(Vec<(usize, u8)>, serde_json::Value)) -> Fleet {
+    let mut fleet = Fleet::new(members.len(), policy.clone());
+    for (at, (group, kind)) in members.iter().enumerate() {
+        let member = &mut fleet.members[at];
+        (member.group, member.idle, member.dormant, member.held) = (*group, *kind == 7, *kind == 8, *kind == 9);
+        member.effect = if *kind == 5 { Effect::None } else { Effect::Changes };
+        fleet.broken[at] = [*kind == 6; 2];
+    }
+    fleet
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 128, ..Config::default() })]
+
+    /// `upsets` are the ticks at which the leader changes, and after which the rollout is frozen for a while.
+    #[test]
+    fn every_rollout_ends_with_all_on_one_revision_and_within_its_limits(
+        shape in fleets(),
+        breaks in prop::option::of(0..30usize),
+        upsets in prop::collection::btree_set(0..80u32, 0..6),
+    ) {
+        let mut fleet = build(&shape);
+        let victim = breaks.filter(|at| shape.0.get(*at).is_some_and(|(_, kind)| *kind < 5));
+        victim.into_iter().for_each(|at| fleet.broken[at][1] = true);
+        let (mut failed, mut ticks) = (false, 0..3000);
+        loop {
+            let tick = ticks.next().expect("it never ends");
+            if upsets.contains(&tick) {
+                fleet.placement = serde_json::from_value(json!(fleet.placement)).unwrap();
+                fleet.clocks = Clocks::default();
+            }
+            fleet.frozen = upsets.range(tick.saturating_sub(3)..tick).next().is_some();
+            let before = fleet.on("new");
+            let progress = fleet.tick();
+            fleet.reconcile();
+            prop_assert!(!(fleet.frozen || failed) || fleet.on("new") <= before);
+            prop_assert!(fleet.restarted.iter().flatten().count() <= fleet.policy.max_in_flight as usize);
+            prop_assert!(fleet.touched.iter().all(|at| !fleet.members[*at].held));
+            let latest = fleet.touched.iter().map(|at| fleet.members[*at].group).max().unwrap_or(0);
+            let is_passed_over = |(at, (group, kind)): (usize, &(usize, u8))| *group < latest && *kind < 5 && !fleet.touched.contains(&at);
+            prop_assert!(!shape.0.iter().enumerate().any(is_passed_over));
+            failed |= matches!(progress, Progress::Failed(_));
+            if progress == Progress::Settled {
+                break;
+            }
+        }
+        prop_assert_eq!(failed, victim.is_some());
+        let free = fleet.members.iter().filter(|member| !member.held).count();
+        prop_assert_eq!(fleet.on("new"), if failed { 0 } else { free });
+    }
+
+    #[test]
+    fn a_revision_that_breaks_everything_touches_one_witness(mut shape in fleets()) {
+        shape.1["steps"] = json!([1, "50%"]);
+        let mut fleet = build(&shape);
+        fleet.broken.iter_mut().zip(&shape.0).for_each(|(broken, (_, kind))| broken[1] = *kind != 5);
+        fleet.run();
+        prop_assert!(fleet.touched.iter().filter(|at| shape.0[**at].1 < 5).count() <= 1);
+    }
+}
