@@ -49,12 +49,13 @@ fn api(config: &ApiConfig, status: Value) -> Api {
             .columns(columns.chain([Column::status(), Column::age()]));
     api = config.short_names.iter().fold(api, |api, name| api.short_name(name));
     api = config.description.iter().fold(api, |api, text| api.about(text));
-    let options: [(bool, fn(Api) -> Api); 3] = [
-        (config.cluster_scoped, Api::cluster_scoped),
-        (config.named_like_a_service, Api::named_like_a_service),
-        (config.scalable, Api::scalable),
-    ];
-    options.into_iter().filter(|(is_set, _)| *is_set).fold(api, |api, (_, set)| set(api))
+    if config.cluster_scoped {
+        api = api.cluster_scoped();
+    }
+    if config.named_like_a_service {
+        api = api.named_like_a_service();
+    }
+    if config.scalable { api.scalable() } else { api }
 }
 
 fn status_schema(name: &str, field: &StatusField) -> Result<Value, String> {
