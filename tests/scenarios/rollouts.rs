@@ -171,6 +171,7 @@ async fn preflight_rejects_what_breaks_a_working_parent_before_any_write() {
             &[&["PreflightFailed"], &expected[..]].concat(),
         );
     }
+    assert_has(&rollout(&world, "undo").await.failed(), &["nothing to undo"]);
     world.assert_no_child_writes_since(quiet);
     assert_eq!(world.get(&Kind::CRD, "dotnetapps.apps.operon.dev").await, crd);
 
@@ -274,7 +275,7 @@ async fn a_rollout_follows_its_order_stops_pause_holds_and_undo() {
     })
     .await;
     assert_has(&rollout(&world, "status").await.failed(), &["Undone"]);
-    assert_has(&rollout(&world, "undo").await.failed(), &["has gone back"]);
+    assert_has(&rollout(&world, "undo").await.failed(), &["nothing to undo"]);
 }
 
 #[tokio::test]
@@ -329,4 +330,31 @@ async fn neither_scaling_nor_an_owners_bad_edit_condemns_a_good_revision() {
     })
     .await;
     eventually("every app to move", async || when(with_limit(&world, "192Mi").await.len(), |moved| *moved == 3)).await;
+}
+
+#[tokio::test]
+async fn a_new_defaulted_field_is_not_taken_for_an_owners_edit() {
+    let (world, _host) = fleet(4, json!({ "bake": "1s", "deadline": "3s" }), &[]).await;
+    let template = std::fs::read_to_string(broken(&world)).unwrap();
+    let config = world.file(
+        "tier.yaml",
+        template.replacen("      healthPath:\n", "      tier: { type: string, default: web }\n      healthPath:\n", 1),
+    );
+    let quiet = world.settled().await;
+    assert_has(&install(&world, &config, &["--wait"]).await.failed(), &["RolledBack"]);
+    assert_eq!(written_since(&world, quiet).len(), 1);
+}
+
+#[tokio::test]
+async fn no_deadline_passes_while_the_plugin_is_paused() {
+    let (world, _host) = fleet(1, json!({ "bake": "500ms", "deadline": "6s" }), &[]).await;
+    world.patch(&DEPLOYMENT, "app-0", json!({ "spec": { "paused": true } })).await;
+    world.settled().await;
+    install(&world, &with_memory(&world, "192Mi"), &[]).await.ok();
+    world.becomes(&APP, "app-0", "WaitingForReplicas").await;
+    world.k("annotate plugin dotnetapp operon.dev/paused=true").await;
+    world.patch(&DEPLOYMENT, "app-0", json!({ "spec": { "paused": false } })).await;
+    let_pass(7.0).await;
+    world.k("annotate plugin dotnetapp operon.dev/paused-").await;
+    world.plugin_becomes("dotnetapp", "Serving").await;
 }

@@ -10,6 +10,7 @@ use operon_core::{
     names,
     object::Object,
     problem::{Problem, Reason, truncate},
+    redact::Redactor,
     rejection::{Meaning, Rejection},
 };
 use parking_lot::Mutex;
@@ -42,6 +43,14 @@ impl Error {
 
     pub fn is_not_found(&self) -> bool {
         matches!(self, Self::Rejected(Rejection { code: 404, .. }))
+    }
+
+    /// The error without the values of Secrets, which a webhook may have quoted.
+    pub fn scrubbed(mut self, redactor: &Redactor) -> Self {
+        if let Self::Rejected(rejection) = &mut self {
+            redactor.scrub(&mut rejection.message);
+        }
+        self
     }
 
     /// The error as a condition tells it. `doing` completes "can't …".

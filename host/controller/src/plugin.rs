@@ -128,6 +128,7 @@ impl Supervisor {
         self.lineup.arrange(&self.records.ledger, spec.as_ref().ok());
         self.lineup.work(plugin.is_paused());
         if plugin.is_paused() {
+            self.waves.restart_clocks();
             return Err(Problem::new(
                 Reason::Paused,
                 format!("Nothing is written while the annotation {} is true", names::PAUSED),
@@ -149,10 +150,16 @@ impl Supervisor {
         self.keep_up().await?;
         match (admitted, rolled) {
             // A refusal is final only once its parents are back.
-            (Err(refusal), Err(back)) if matches!(refusal.reason, Reason::RolledBack | Reason::Undone) => {
+            (Err(refusal), Err(back))
+                if matches!(refusal.reason, Reason::RolledBack | Reason::Undone)
+                    && self.records.ledger.target().is_none() =>
+            {
                 Err(Problem::new(Reason::RollingBack, format!("{back}. {refusal}")))
             }
-            (Err(mut problem), _) => {
+            (Err(mut problem), rolled) => {
+                if let Some(earlier) = rolled.err().filter(|_| self.records.ledger.target().is_some()) {
+                    problem.message = format!("{problem}. An earlier rollout stands still: {earlier}");
+                }
                 if let Some(serving) = self
                     .records
                     .ledger

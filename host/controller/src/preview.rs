@@ -33,7 +33,7 @@ pub async fn dry_run(api: &Api, summary: &mut Summary) -> api::Result<()> {
                     Meaning::Forbidden if error.to_string().contains("is being terminated") => Trial::Accepted,
                     // A quota or a policy, and not RBAC.
                     Meaning::Forbidden if !error.to_string().contains(" User \"") => Trial::Rejected(error.to_string()),
-                    _ => return Err(error),
+                    _ => return Err(error.scrubbed(&example.redactor)),
                 },
             };
             example.learn(at, trial);

@@ -16,7 +16,6 @@ use crate::{
     plan::{self, Action, Live, Situation},
     program::{Program, Transcript},
     redact::Redactor,
-    rollout::Effect,
     schema,
 };
 
@@ -188,13 +187,8 @@ impl Preview {
         changes
     }
 
-    pub fn effect(&self) -> Effect {
-        let scales = |child: &ChildChange| child.fields.iter().any(|field| field.path.ends_with("replicas"));
-        match self.children.as_slice() {
-            [] if self.failure.is_none() => Effect::None,
-            children if children.iter().any(scales) => Effect::Scales,
-            _ => Effect::Changes,
-        }
+    pub fn changes_children(&self) -> bool {
+        !self.children.is_empty() || self.failure.is_some()
     }
 }
 

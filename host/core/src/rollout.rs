@@ -15,11 +15,11 @@ use std::{
 
 pub use clocks::Clocks;
 use gate::Gate;
-pub use member::{Effect, Member, tag};
+pub use member::{Member, tag};
 pub use policy::{Amount, Group, OnFailure, Policy, Step};
 use serde::{Deserialize, Serialize};
 
-use crate::contract::Health;
+use crate::{contract::Health, digest::Digest};
 
 /// The stored part of the state. A parent that it doesn't list is on the serving revision.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -37,7 +37,9 @@ pub struct Rollout {
     pub target: String,
     /// These two are in each token, so that an approval is good only once.
     pub attempt: u32,
-    pub halts: u32,
+    pub round: u32,
+    /// A digest of the steps and the order that `group` and `step` count in.
+    pub plan: String,
     /// The group at work, once its approval, if it needs one, has been given.
     pub group: Option<usize>,
     pub step: usize,
@@ -183,6 +185,11 @@ impl Placement {
             clocks.calm_since = None;
         }
         let steps = policy.all_steps();
+        // Other steps start from their first. Waves that are full already pass at once, but no stop is skipped.
+        let plan = Digest::of(serde_json::json!([steps, policy.order]).to_string()).short().to_owned();
+        if rollout.plan != plan {
+            (rollout.plan, rollout.group, rollout.step, rollout.round) = (plan, None, 0, rollout.round + 1);
+        }
         loop {
             let mut waiting: Vec<_> = input.members.iter().filter(|member| !member.held && !member.dormant).collect();
             waiting.retain(|member| self.revision_of(&member.tag, input.serving) != target);
@@ -199,11 +206,10 @@ impl Placement {
                 return Progress::Rolling(wave);
             }
             let stop = |place: String| {
-                let token = format!("{target}-{}-{place}", rollout.attempt);
+                let token = format!("{target}-{}.{}-{place}", rollout.attempt, rollout.round);
                 (input.approved != Some(&token)).then(|| Progress::AwaitingApproval { token, wave: wave.clone() })
             };
-            let changes_any =
-                |group: usize| waiting.iter().any(|member| member.group <= group && member.effect != Effect::None);
+            let changes_any = |group: usize| waiting.iter().any(|member| member.group <= group && member.changes);
 
             let Some(group) = rollout.group.filter(|_| rollout.step <= steps.len()) else {
                 let Some(next) = waiting.iter().map(|member| member.group).min() else {
@@ -242,16 +248,16 @@ impl Placement {
                 clocks.calm_since = None;
                 return Progress::Rolling(wave);
             }
-            if rollout.unbaked && input.now - *clocks.calm_since.get_or_insert(input.now) < policy.bake.0 {
+            let is_baked = input.now - *clocks.calm_since.get_or_insert(input.now) >= policy.bake.0;
+            if rollout.unbaked && (!is_baked || (gate.scaling > 0 && gate.ready == 0)) {
                 return Progress::Rolling(Wave { baking: true, ..wave });
             }
             (rollout.unbaked, rollout.step) = (false, rollout.step + 1);
-            clocks.by_move.values_mut().for_each(|clock| clock.doubted = None);
         }
     }
 
     fn can_witness(&self, member: &Member) -> bool {
-        member.effect != Effect::None && !member.idle && (member.health == Health::Ready || self.was_good(member))
+        member.changes && !member.idle && (member.health == Health::Ready || self.was_good(member))
     }
 
     /// Who this step still has to move: those that nothing changes for, and those that count against `maxInFlight`.
@@ -267,7 +273,7 @@ impl Placement {
     ) -> (Vec<&'a Member>, Vec<&'a Member>) {
         // Those that an abandoned revision has touched go first, and of them those that it broke.
         waiting.sort_by_key(|member| (self.entry(&member.tag).is_none(), member.health == Health::Ready, &member.tag));
-        let Some(amount) = amount else { return waiting.into_iter().partition(|member| member.effect == Effect::None) };
+        let Some(amount) = amount else { return waiting.into_iter().partition(|member| !member.changes) };
         waiting.retain(|member| self.can_witness(member));
         let is_moved =
             |member: &&Member| member.group == group && self.entry(&member.tag) == Some((target, &member.spec));

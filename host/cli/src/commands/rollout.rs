@@ -84,20 +84,19 @@ pub async fn run(args: Args) -> Result<()> {
             let waiting = ledger
                 .candidate
                 .as_ref()
-                .filter(|_| reason == Reason::AwaitingApproval.as_str())
-                .map(|candidate| &candidate.revision);
-            let latest = waiting
-                .or(ledger.target())
-                .or(ledger.serving())
-                .with_context(|| format!("the Plugin {name} has no revision yet"))?
-                .id
-                .clone();
-            // A second undo, typed in doubt of the first, mustn't go back further.
-            if [Reason::RollingBack, Reason::RolledBack, Reason::Undone].iter().any(|back| reason == back.as_str()) {
-                bail!(
-                    "the Plugin {name} has gone back to revision {latest} already. To go further, install an earlier source and config"
-                );
-            }
+                .map(|candidate| &candidate.revision)
+                .filter(|waiting| ledger.refusal(&waiting.id).is_none());
+            // The serving revision is undone only while it is the spec's. Otherwise an undo that was meant for a newer
+            // one, or a second undo typed in doubt of the first, would take the fleet back from a good revision.
+            let is_the_specs = status["observedGeneration"] == plugin.generation
+                && ["Serving", Reason::RollingOut.as_str()].contains(&reason);
+            let latest = waiting.or(ledger.target()).or(ledger.serving().filter(|_| is_the_specs));
+            let nothing = || {
+                format!(
+                    "there is nothing to undo: the spec of the Plugin {name} isn't being served. To go back further, install an earlier source and config"
+                )
+            };
+            let latest = latest.with_context(nothing)?.id.clone();
             ledger.undo(&latest, &[], "").map_err(|why| anyhow::anyhow!("can't undo revision {latest}: {why}"))?;
             set(names::UNDO, format!("{latest}.{nonce}").into());
             format!("going back from revision {latest} to {}", ledger.serving.unwrap_or_default())

@@ -27,7 +27,7 @@ use crate::{
 };
 
 /// A watch that fails for less than this isn't worth a condition.
-const PATIENCE: Duration = Duration::from_secs(5);
+pub const PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Lineup {
     host: Arc<Host>,

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, sync::Arc, time::Instant};
 
 use operon_core::{
+    crd::Crd,
     evolution::{self, Direction},
     kind::{Kind, Name},
     ledger::{Event, Ledger},
@@ -10,7 +11,7 @@ use operon_core::{
     object::Object,
     plugin::Spec,
     problem::{Problem, Reason},
-    rollout::{Clocks, Effect, Input, Member, Policy, Progress, Wave},
+    rollout::{Clocks, Group, Input, Member, Policy, Progress, Wave},
 };
 
 use super::{Supervisor, access};
@@ -22,10 +23,11 @@ const SURVEYED_AT_ONCE: usize = 1024;
 pub struct Waves {
     clocks: Clocks,
     epoch: Instant,
-    /// What was read from each parent, with its version and the policy that it was read under.
-    members: (Policy, HashMap<Name, (String, Member)>),
-    /// What the target does to each parent, with the digest of the spec that this was found for.
-    effects: (String, HashMap<Name, (String, Effect)>),
+    /// What was read from each parent, with its version; and the order and the CRD that it was read under.
+    members: HashMap<Name, (String, Member)>,
+    read_under: Option<(Vec<Group>, Crd)>,
+    /// Whether the target changes each parent, with the digest of the spec that this was found for; and the attempt.
+    effects: (u32, HashMap<Name, (String, bool)>),
     /// The serving revision and attempt for which the CRD has been put back.
     crd_restored: Option<(String, u32)>,
     /// Parents are on the move, so the Plugin is looked at more often.
@@ -37,11 +39,19 @@ impl Default for Waves {
         Self {
             clocks: Clocks::default(),
             epoch: Instant::now(),
-            members: Default::default(),
+            members: HashMap::new(),
+            read_under: None,
             effects: Default::default(),
             crd_restored: None,
             is_busy: false,
         }
+    }
+}
+
+impl Waves {
+    /// Deadlines don't run while parents can't be reconciled or seen.
+    pub fn restart_clocks(&mut self) {
+        self.clocks = Clocks::default();
     }
 }
 
@@ -94,15 +104,17 @@ impl Supervisor {
             self.add_effects(&fleet, target, spec, &mut members).await?;
         }
 
+        let troubles: Vec<_> = fleet.watches().iter().filter_map(|watch| watch.trouble()).collect();
+        if troubles.iter().any(|trouble| trouble.since.elapsed() > super::lineup::PATIENCE) {
+            self.waves.restart_clocks();
+        }
         let is_paused = plugin.is_set(names::ROLLOUT_PAUSED);
         let input = Input {
             serving: &serving,
             members: &members,
             policy: &policy,
             // A stale cache could show a Ready that is no more.
-            frozen: is_paused
-                || self.wanted(spec) != target
-                || fleet.watches().iter().any(|watch| watch.trouble().is_some()),
+            frozen: is_paused || self.wanted(spec) != target || !troubles.is_empty(),
             approved: plugin.annotation(names::APPROVE),
             now: self.waves.epoch.elapsed(),
         };
@@ -123,6 +135,9 @@ impl Supervisor {
         self.records.update(step).await?;
         self.waves.is_busy =
             !matches!(progress, Progress::Settled | Progress::AwaitingApproval { .. } | Progress::Halted { .. });
+        if progress == Progress::Settled {
+            self.restore_crd(&serving).await?;
+        }
         self.tell(plugin, progress, &target, &policy, members.len())
     }
 
@@ -194,18 +209,17 @@ impl Supervisor {
     }
 
     fn members(&mut self, fleet: &Fleet, policy: &Policy) -> Vec<Member> {
-        let (read_under, known) = &mut self.waves.members;
+        let (Some(crd), watches) = (&self.records.ledger.crd, fleet.child_watches()) else { return Vec::new() };
+        let known = &mut self.waves.members;
         let mut earlier = std::mem::take(known);
-        if read_under.order != policy.order {
-            *read_under = policy.clone();
+        if self.waves.read_under.as_ref().is_none_or(|(order, under)| *order != policy.order || under != crd) {
+            self.waves.read_under = Some((policy.order.clone(), crd.clone()));
             earlier.clear();
         }
-        let (scale_path, watches) =
-            (self.records.ledger.crd.as_ref().and_then(|crd| crd.scale_path()), fleet.child_watches());
         let member = |parent: Arc<Object>| {
             let unchanged = earlier.remove(&parent.name).filter(|(version, _)| *version == parent.resource_version);
             let entry =
-                unchanged.unwrap_or_else(|| (parent.resource_version.clone(), Member::of(&parent, policy, scale_path)));
+                unchanged.unwrap_or_else(|| (parent.resource_version.clone(), Member::of(&parent, policy, crd)));
             let mut member = known.entry(parent.name.clone()).or_insert(entry).1.clone();
             member.generations +=
                 watches.iter().flat_map(|watch| watch.owned_by(&parent.uid)).map(|child| child.generation).sum::<i64>();
@@ -223,8 +237,8 @@ impl Supervisor {
         members: &mut [Member],
     ) -> Result<(), Problem> {
         let (program, rules) = (self.lineup.program(target)?, self.lineup.rules(Some(spec)));
-        if self.waves.effects.0 != target {
-            self.waves.effects = (target.into(), HashMap::new());
+        if self.waves.effects.0 != self.records.ledger.attempts {
+            self.waves.effects = (self.records.ledger.attempts, HashMap::new());
         }
         let effects = &mut self.waves.effects.1;
         let unknown =
@@ -234,7 +248,9 @@ impl Supervisor {
             unknown.keys().filter_map(|name| fleet.parents.get(name)).take(SURVEYED_AT_ONCE).collect();
         let take = |preview: operon_core::diff::Preview| {
             effects.extend(
-                unknown.get(&preview.parent).map(|spec| (preview.parent.clone(), (spec.clone(), preview.effect()))),
+                unknown
+                    .get(&preview.parent)
+                    .map(|spec| (preview.parent.clone(), (spec.clone(), preview.changes_children()))),
             );
         };
         fleet.survey(&parents, target, &program, &rules, take).await;
@@ -245,9 +261,9 @@ impl Supervisor {
                 format!("Revision {target}: finding the parents that it changes"),
             ));
         }
-        members.iter_mut().for_each(|member| {
-            member.effect = effects.get(&member.name).map_or(Effect::Changes, |(_, effect)| *effect)
-        });
+        members
+            .iter_mut()
+            .for_each(|member| member.changes = effects.get(&member.name).is_none_or(|(_, changes)| *changes));
         Ok(())
     }
 

@@ -18,21 +18,25 @@ pub(super) struct Clock {
     pub(super) proven: Option<i64>,
     /// The generations that it has been Ready with without a break, and since when.
     steady: Option<(i64, Duration)>,
-    /// When it first stopped being Ready in this wave.
+    pub(super) last_ready: Duration,
+    /// When it first stopped being Ready, unless it has been through a whole bake since.
     pub(super) doubted: Option<Duration>,
 }
 
 impl Clock {
     /// A child is scaled a moment before its parent's status says so. Taking that moment's Ready for the new size
     /// would make the scaling look like a crash.
-    pub(super) fn observe(&mut self, ready_with: Option<i64>, now: Duration) {
+    pub(super) fn observe(&mut self, ready_with: Option<i64>, now: Duration, bake: Duration) {
         const SETTLED: Duration = Duration::from_secs(2);
         self.steady = ready_with
             .map(|generations| self.steady.filter(|(steady, _)| *steady == generations).unwrap_or((generations, now)));
-        if let Some((generations, _)) =
-            self.steady.filter(|(_, since)| self.proven.is_none() || now - *since >= SETTLED)
-        {
+        let Some((generations, since)) = self.steady else { return };
+        self.last_ready = now;
+        if self.proven.is_none() || now - since >= SETTLED {
             self.proven = Some(generations);
+        }
+        if now - since >= bake {
+            self.doubted = None;
         }
     }
 }
@@ -43,6 +47,7 @@ impl Clocks {
             moved: now,
             proven: None,
             steady: None,
+            last_ready: now,
             doubted: None,
         })
     }

@@ -6,11 +6,13 @@ use super::Policy;
 use crate::{
     conditions,
     contract::Health,
+    crd::Crd,
     digest::Digest,
     json::{self, text},
     kind::Name,
     names,
     object::Object,
+    schema,
     status::Record,
 };
 
@@ -38,25 +40,18 @@ pub struct Member {
     pub idle: bool,
     /// The Ready condition's reason and message.
     pub why: String,
-    pub effect: Effect,
-}
-
-/// What the target revision does to a parent's children.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub enum Effect {
-    #[default]
-    None,
-    Changes,
-    /// It changes how many pods there are, so falling idle may be its doing.
-    Scales,
+    /// The target revision changes its children.
+    pub changes: bool,
 }
 
 impl Member {
-    /// `scale_path` is the CRD's `specReplicasPath`. `generations` and `effect` are left for the caller.
-    pub fn of(parent: &Object, policy: &Policy, scale_path: Option<&str>) -> Self {
+    /// `generations` and `changes` are left for the caller.
+    pub fn of(parent: &Object, policy: &Policy, crd: &Crd) -> Self {
         let mut value = parent.value();
+        // A default that is new in the CRD shows only with the parent's next write, and mustn't look like an edit.
+        schema::fill_defaults(&mut value, crd.schema());
         let (status, labels) = (parent.part("status"), value["metadata"]["labels"].clone());
-        let path: Vec<_> = scale_path.unwrap_or_default().split('.').skip(1).map(String::from).collect();
+        let path: Vec<_> = crd.scale_path().unwrap_or_default().split('.').skip(1).map(String::from).collect();
         let is_zero = json::remove(&mut value, &path).is_some_and(|replicas| replicas == 0);
         let (record, ready) =
             (Record::of(&status), conditions::find(&status, conditions::READY).unwrap_or(&Value::Null));
@@ -77,7 +72,7 @@ impl Member {
             },
             idle: record.idle || is_zero,
             why: format!("{}: {}", text(&ready["reason"]), text(&ready["message"])),
-            effect: Effect::None,
+            changes: false,
         }
     }
 

@@ -40,7 +40,7 @@ impl Fleet {
             health: Health::Ready,
             idle: false,
             why: "Waiting".into(),
-            effect: Effect::Changes,
+            changes: true,
         };
         let mut policy: Policy = serde_json::from_value(policy).unwrap();
         (policy.bake.0, policy.deadline.0) = (5 * SECOND, 20 * SECOND);
@@ -65,7 +65,7 @@ impl Fleet {
     fn reconcile(&mut self) {
         for (at, member) in self.members.iter_mut().enumerate().filter(|(_, member)| !member.dormant) {
             let revision = self.placement.revision_of(&member.tag, &self.serving);
-            if member.reported != revision && member.effect != Effect::None {
+            if member.reported != revision && member.changes {
                 self.restarted[at] = Some(self.now);
                 self.touched.insert(at);
             }
@@ -148,8 +148,8 @@ fn a_ready_from_the_old_revision_opens_no_gate() {
 #[test]
 fn unchanged_unready_idle_and_paused_parents_prove_nothing() {
     let mut fleet = Fleet::new(5, json!({}));
-    (fleet.members[0].effect, fleet.broken[1], fleet.members[2].idle, fleet.members[3].dormant) =
-        (Effect::None, [true, false], true, true);
+    (fleet.members[0].changes, fleet.broken[1], fleet.members[2].idle, fleet.members[3].dormant) =
+        (false, [true, false], true, true);
     fleet.broken[4] = [false, true];
     assert_eq!(fleet.run().0, Progress::Failed("app-4 (not Ready after 20s. Waiting)".into()));
     assert_eq!(fleet.touched, [4].into());
@@ -198,10 +198,9 @@ fn a_witness_that_flaps_fails_at_the_deadline() {
 #[test]
 fn a_revision_that_scales_apps_to_zero_is_stopped_at_the_first() {
     let mut fleet = Fleet::new(10, json!({}));
-    fleet.members.iter_mut().for_each(|member| member.effect = Effect::Scales);
     fleet.tick();
     fleet.members[0].idle = true;
-    assert_eq!(fleet.run().0, Progress::Failed("app-0 (the revision scales it to zero)".into()));
+    assert_eq!(fleet.run().0, Progress::Failed("app-0 (it runs nothing on this revision)".into()));
 }
 
 #[test]
@@ -226,6 +225,45 @@ fn groups_go_one_after_another_and_each_stop_needs_its_own_approval() {
     assert_eq!(fleet.touched, [7, 8, 9].into());
     assert_eq!(fleet.approve(), [4]);
     assert_eq!(fleet.run(), (Progress::Finished, vec![10]));
+}
+
+#[test]
+fn steps_that_change_in_mid_rollout_skip_no_stop() {
+    let mut fleet = Fleet::new(100, json!({}));
+    while fleet.touched.len() < 11 {
+        fleet.tick();
+    }
+    fleet.policy.steps = Some(vec![Step::Wave(Amount::Count(1)), Step::Approve]);
+    fleet.approve();
+    assert!(fleet.touched.len() <= 50);
+}
+
+#[test]
+fn blips_that_are_far_apart_are_no_failure() {
+    let mut fleet = Fleet::new(10, json!({ "steps": [1, "approve"] }));
+    fleet.run();
+    for turn in 0..200 {
+        fleet.broken[0][1] = turn % 50 == 0;
+        assert!(matches!(fleet.tick(), Progress::AwaitingApproval { .. }));
+    }
+}
+
+#[test]
+fn no_wave_passes_on_a_witness_that_is_down_however_it_is_scaled() {
+    for crashes_first in [true, false] {
+        let mut fleet = Fleet::new(10, json!({}));
+        fleet.until_baking();
+        fleet.broken[0][1] = true;
+        if crashes_first {
+            fleet.tick();
+        }
+        for _ in 0..15 {
+            fleet.members[0].generations += 1;
+            fleet.tick();
+        }
+        assert_eq!(fleet.touched.len(), 1);
+        assert_eq!(fleet.run().0 == Progress::Finished, !crashes_first);
+    }
 }
 
 #[test]
@@ -262,7 +300,7 @@ fn build((members, policy): &(Vec<(usize, u8)>, serde_json::Value)) -> Fleet {
     for (at, (group, kind)) in members.iter().enumerate() {
         let member = &mut fleet.members[at];
         (member.group, member.idle, member.dormant, member.held) = (*group, *kind == 7, *kind == 8, *kind == 9);
-        member.effect = if *kind == 5 { Effect::None } else { Effect::Changes };
+        member.changes = *kind != 5;
         fleet.broken[at] = [*kind == 6; 2];
     }
     fleet
