@@ -3,7 +3,6 @@
 //! Config: `group`, `scope`, `kinds` (`[apiVersion, kind, plural, namespaced]` each), `spec` (a schema), `children`
 //! (added for every parent, named after it), `describe` (a vice).
 //! Spec: `children`, `childless`, `catalog`, `status`, `requeue`, `log`, and a vice in `render` or `assess`.
-#![cfg(target_arch = "wasm32")]
 
 use std::{
     hint::black_box,

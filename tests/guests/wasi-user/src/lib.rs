@@ -1,10 +1,9 @@
 //! A plugin that uses WASI 0.2 as a component built for `wasm32-wasip2` would, and renders what it got.
-#![cfg(target_arch = "wasm32")]
 
 use operon_sdk::{Api, Child, Description, Empty, Error, Input, Kind, Output, Plugin, json};
 use wasip2::{cli, clocks, filesystem, io, random, sockets};
 
-struct WasiUser;
+pub struct WasiUser;
 operon_sdk::export!(WasiUser);
 
 impl Plugin for WasiUser {
