@@ -6,9 +6,7 @@ set -euo pipefail
 operon=$1 crate=$2 output=$3
 root=$(cd "$(dirname "$0")/.." && pwd)
 
-# The bytes depend on the compiler, so its version is pinned.
-rust=1.96.0
-PATH=$("$root/scripts/tools.sh" rust "rust=$rust" "rust-std-wasm32-unknown-unknown=$rust"):$PATH
+PATH=$("$root/scripts/wasm-rust.sh"):$PATH
 cargo fetch --quiet --locked --manifest-path "$crate/Cargo.toml"
 
 # Panic messages hold the paths of source files.

@@ -11,6 +11,8 @@ values:
     limits: { memory: 128Mi }
   catalog: true
   clusterDomain: cluster.local
+  podTemplatePatch: {}
+  allowPodTemplatePatch: false
 
 api:
   apiVersion: apps.operon.dev/v1alpha1
@@ -74,10 +76,82 @@ api:
         description: Secrets with credentials for the image's registry.
         type: array
         items: { type: object, required: [name], properties: { name: *name } }
+      envValueFrom:
+        description: Environment variables whose values are single keys of ConfigMaps and Secrets, by name.
+        type: object
+        maxProperties: 500
+        additionalProperties:
+          type: object
+          minProperties: 1
+          maxProperties: 1
+          properties:
+            configMapKeyRef: &key
+              type: object
+              required: [name, key]
+              properties: { name: *name, key: &text { type: string }, optional: &flag { type: boolean } }
+            secretKeyRef: *key
+      serviceAccountName: *text
+      podLabels: &texts { type: object, additionalProperties: *text }
+      podAnnotations: *texts
+      volumes:
+        description: Volumes, and where each is mounted.
+        type: array
+        maxItems: 100
+        x-kubernetes-list-type: map
+        x-kubernetes-list-map-keys: [name]
+        items:
+          type: object
+          required: [name, mountPath]
+          properties:
+            name: *text
+            mountPath: *text
+            subPath: *text
+            readOnly: *flag
+            configMap: *reference
+            secret: { type: object, required: [secretName], properties: { secretName: *text, optional: *flag } }
+            emptyDir: { type: object, properties: { medium: *text, sizeLimit: { x-kubernetes-int-or-string: true } } }
+            persistentVolumeClaim: { type: object, required: [claimName], properties: { claimName: *text } }
+      ports:
+        description: Further ports, of both the container and the Service.
+        type: array
+        maxItems: 100
+        x-kubernetes-list-type: map
+        x-kubernetes-list-map-keys: [name]
+        items:
+          type: object
+          required: [name, port]
+          properties: { name: *text, port: &count { type: integer, minimum: 0 }, protocol: *text }
+      livenessProbe: &probe
+        type: object
+        properties:
+          { path: *text, initialDelaySeconds: *count, periodSeconds: *count, timeoutSeconds: *count, failureThreshold: *count }
+      startupProbe: *probe
+      securityContext:
+        type: object
+        properties:
+          runAsNonRoot: *flag
+          runAsUser: *count
+          runAsGroup: *count
+          fsGroup: *count
+          seccompProfile: { type: object, required: [type], properties: { type: *text, localhostProfile: *text } }
+          allowPrivilegeEscalation: *flag
+          readOnlyRootFilesystem: *flag
+          capabilities: { type: object, properties: { drop: &list { type: array, items: *text }, add: *list } }
+      podTemplatePatch: { type: object, x-kubernetes-preserve-unknown-fields: true }
 
 prelude: |
-  {% set selector = {"app.kubernetes.io/name": metadata.name, "app.kubernetes.io/managed-by": manager} %}
-  {% set labels = dict(values.labels, **selector) %}
+  {% set identity = {"app.kubernetes.io/name": metadata.name, "app.kubernetes.io/managed-by": manager} %}
+  {% set labels = dict(values.labels, **identity) %}
+  {# A Deployment's selector can't change, so one that was adopted keeps its own, as its Service's port keeps its name. #}
+  {% set selector = children | dig("deployment.spec.selector.matchLabels", identity) %}
+  {% set live_port = children | dig("service.spec.ports", []) | selectattr("port", "eq", 80) | first %}
+  {% set port_name = live_port | dig("name", "http") if live_port is defined and selector != identity else "http" %}
+  {% if spec.podTemplatePatch is defined and not values.allowPodTemplatePatch %}
+    {{ fail("spec.podTemplatePatch: the Plugin's config doesn't set allowPodTemplatePatch") }}
+  {% endif %}
+  {% set security, of_the_pod = spec | dig("securityContext", {}), ["runAsNonRoot", "runAsUser", "runAsGroup", "fsGroup", "seccompProfile"] %}
+  {% set volumes, of_the_mount = spec | dig("volumes", []), ["mountPath", "subPath", "readOnly"] %}
+  {% set sources = spec | dig("envValueFrom", {}) %}
   {% set env = dict(dict(values.env, ASPNETCORE_URLS="http://+:" ~ spec.port), **spec | dig("env", {})) %}
   {% set own_requests = spec | dig("resources.requests", {}) %}
   {% set own_limits = spec | dig("resources.limits", {}) %}
@@ -105,6 +179,9 @@ status:
 children:
   deployment:
     leave: [/spec/replicas]
+    patches: >
+      [{"spec": {"template": values.podTemplatePatch}}, {"spec": {"template": spec | dig("podTemplatePatch", {})}},
+       {"spec": {"template": {"metadata": {"labels": selector}}}}]
     template: |
       apiVersion: apps/v1
       kind: Deployment
@@ -117,8 +194,12 @@ children:
           matchLabels: {{ selector }}
         template:
           metadata:
-            labels: {{ labels }}
+            labels: {{ dict(values.labels, **spec | dig("podLabels", {})) }}
+            annotations: {{ spec | dig("podAnnotations") }}
           spec:
+            serviceAccountName: {{ spec | dig("serviceAccountName") }}
+            securityContext: {{ security | pick(of_the_pod) or none }}
+            volumes: {{ volumes | map("omit", of_the_mount) | list or none }}
             imagePullSecrets:
               {% for name in spec | dig("imagePullSecrets", []) | map(attribute="name") | unique %}
               - name: {{ name }}
@@ -128,13 +209,23 @@ children:
                 image: {{ spec.image }}
                 ports:
                   - { name: http, containerPort: {{ spec.port }}, protocol: TCP }
+                  {% for port in spec | dig("ports", []) %}
+                  - { name: {{ port.name }}, containerPort: {{ port.port }}, protocol: {{ port | dig("protocol", "TCP") }} }
+                  {% endfor %}
                 env:
-                  {% for name, value in env | dictsort(case_sensitive=true) %}
-                  - { name: {{ name }}, value: {{ value | unexpanded }} }
+                  {% for name, value in dict(env, **sources) | dictsort(case_sensitive=true) %}
+                  - { name: {{ name }}, <<: {{ {"valueFrom": value} if name in sources else {"value": value | unexpanded} }} }
                   {% endfor %}
                 envFrom: {{ spec | dig("envFrom") }}
                 readinessProbe:
                   httpGet: { path: {{ spec.healthPath }}, port: http }
+                {% for name in ["livenessProbe", "startupProbe"] if name in spec %}
+                {{ name }}:
+                  <<: {{ spec[name] | omit(["path"]) }}
+                  httpGet: { path: {{ spec[name] | dig("path", spec.healthPath) }}, port: http }
+                {% endfor %}
+                securityContext: {{ security | omit(of_the_pod) or none }}
+                volumeMounts: {{ volumes | map("pick", ["name"] + of_the_mount) | list or none }}
                 resources:
                   requests:
                     {% for name, amount in requests | items %}
@@ -156,4 +247,7 @@ children:
         type: ClusterIP
         selector: {{ selector }}
         ports:
-          - { name: http, port: 80, targetPort: http, protocol: TCP }
+          - { name: {{ port_name }}, port: 80, targetPort: http, protocol: TCP }
+          {% for port in spec | dig("ports", []) %}
+          - { name: {{ port.name }}, port: {{ port.port }}, targetPort: {{ port.port }}, protocol: {{ port | dig("protocol", "TCP") }} }
+          {% endfor %}

@@ -133,3 +133,17 @@ async fn pods_that_never_start_or_cannot_be_made_give_a_failure_reason() {
     world.app("strict/refused", json!({})).await;
     assert_has(&world.becomes(&APP, "strict/refused", "ReplicaFailure").await, &["violates PodSecurity"]);
 }
+
+#[tokio::test]
+async fn a_real_service_passes_the_restricted_level_and_gains_a_sidecar_through_config() {
+    let (mut world, _host) = World::serving(&["--all-at-once"]).await;
+    world.run_pods().await;
+    world.k("label namespace default pod-security.kubernetes.io/enforce=restricted").await;
+    world.k("create serviceaccount orders").await;
+    world.k(&format!("apply -f {} -f {}", sample("orders"), sample("greeter"))).await;
+    assert_has(&world.becomes(&APP, "greeter", "ReplicaFailure").await, &["restricted"]);
+    world.becomes(&APP, "orders", "AllReplicasReady").await;
+    world.operon(&["install", "builtin:dotnetapp", "--config", &sample("sidecar"), "--wait"]).await.ok();
+    let has_sidecar = |pods: &Vec<Value>| pods.len() == 1 && pods[0]["spec"]["containers"][1]["name"] == "telemetry";
+    eventually("the sidecar", async || when(world.list(&POD, "tier=backend").await, has_sidecar)).await;
+}

@@ -1,6 +1,7 @@
 //! Each scenario gets a control plane of its own, and runs the `operon` binary against it.
 
 pub mod audit;
+pub mod desk;
 pub mod host;
 pub mod objects;
 pub mod proxy;
@@ -23,6 +24,7 @@ pub use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub use self::{
+    desk::Desk,
     host::Host,
     objects::*,
     proxy::{Fault, Proxy},
@@ -34,6 +36,23 @@ const PATIENCE: Duration = Duration::from_secs(90);
 
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
+pub fn sample(name: &str) -> String {
+    repository(&format!("samples/{name}.yaml")).display().to_string()
+}
+
+/// Fails unless a generated file is current. With `UPDATE` set, writes it.
+#[track_caller]
+pub fn assert_generated(path: &str, content: &str) {
+    if env::var_os("UPDATE").is_some() {
+        fs::create_dir_all(repository(path).parent().unwrap()).unwrap();
+        fs::write(repository(path), content).unwrap();
+    }
+    assert!(
+        fs::read_to_string(repository(path)).is_ok_and(|stored| stored == content),
+        "{path} is stale: run `make generate`"
+    );
 }
 
 /// A component from tests/guests.
@@ -67,6 +86,27 @@ pub fn operon() -> Command {
     let mut command = Command::new(OPERON);
     command.env_clear().env("KUBECONFIG", "/nonexistent").env("OPERON_CACHE_DIR", env!("CARGO_TARGET_TMPDIR"));
     command
+}
+
+/// Runs one of the scripts that install tools, and returns the folders that it prints.
+pub fn tools(script: &str) -> String {
+    let mut words = script.split(' ');
+    Ran::of(Command::new(repository("scripts").join(words.next().unwrap())).args(words)).ok().trim().into()
+}
+
+/// The kubeconfig's user, with the field manager `test`.
+pub async fn connect(kubeconfig: &Path) -> Api {
+    Api::connect(operon_devcluster::config(kubeconfig).await.unwrap(), "test", PATIENCE).unwrap().with_manager("test")
+}
+
+/// A process that is killed when its test ends.
+pub struct Running(pub std::process::Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
 }
 
 /// What a finished command printed.
@@ -161,8 +201,7 @@ impl World {
         let scratch = tempfile::tempdir().unwrap();
         let cluster =
             Cluster::start(binaries(), audit::flags(scratch.path())).await.unwrap_or_else(|error| panic!("{error}"));
-        let config = operon_devcluster::config(&cluster.kubeconfig()).await.unwrap();
-        Self { api: Api::connect(config, "test", PATIENCE).unwrap().with_manager("test"), cluster, scratch }
+        Self { api: connect(&cluster.kubeconfig()).await, cluster, scratch }
     }
 
     /// After `operon setup`, with no host yet.

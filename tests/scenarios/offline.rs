@@ -43,7 +43,7 @@ fn bad_input_gets_an_error_that_names_the_fault() {
         (
             "builtin:dotnetapp",
             GREETER.replace("image", "imgae"),
-            "stdin: DotnetApp greeter: spec.image: is required; spec.imgae: unknown field",
+            "stdin:6: DotnetApp greeter: spec.imgae: unknown field; did you mean `image`?",
         ),
         ("builtin:dotnetapp", format!("{GREETER}  port: http\n"), "spec.port: must be a whole number"),
         ("builtin:dotnetapp", format!("{GREETER}  image: again\n"), "line 7"),
@@ -63,7 +63,7 @@ fn a_config_that_the_plugin_does_not_know_is_refused() {
     command.args(["render", "builtin:dotnetapp", "--config", "-", "-f"]).arg(repository("samples/greeter.yaml"));
     assert_has(
         &Ran::with_stdin(&mut command, b"catalogue: false").failed(),
-        &["unknown field `catalogue`", "`catalog`"],
+        &["unknown field `catalogue`", "did you mean `catalog`?"],
     );
 }
 

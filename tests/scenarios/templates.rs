@@ -4,10 +4,6 @@ use crate::harness::*;
 
 const SITE: Kind = Kind::known("web.operon.dev/v1alpha1", "Site", "sites", true);
 
-fn sample(name: &str) -> String {
-    repository(&format!("samples/{name}.yaml")).display().to_string()
-}
-
 #[tokio::test]
 async fn one_file_gives_a_site_api_whose_pods_roll_with_the_page() {
     let (mut world, _host) = World::serving(&[]).await;
@@ -43,8 +39,10 @@ async fn one_file_gives_a_site_api_whose_pods_roll_with_the_page() {
 
 #[test]
 fn the_dotnetapp_template_renders_what_the_rust_plugin_does() {
+    let orders: Value = serde_saphyr::from_str(&std::fs::read_to_string(sample("orders")).unwrap()).unwrap();
     let specs = [
         json!({}),
+        orders["spec"].clone(),
         json!({ "replicas": 0, "port": 5000, "healthPath": "/no" }),
         json!({ "env": { "b": "no", "B": "$$ $(X)", "a.1": "", "ASPNETCORE_URLS": "http://+:1", "Z": "l1\nl2" } }),
         json!({ "envFrom": [{ "prefix": "X", "secretRef": { "name": "s", "optional": false } }], "imagePullSecrets": [{ "name": "b" }, { "name": "a" }, { "name": "b" }] }),

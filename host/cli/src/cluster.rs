@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail};
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use operon_controller::api::{self, Api};
+use operon_controller::api::{self, Api, Selection};
 use operon_core::{
     crd,
     json::text,
@@ -84,6 +84,45 @@ impl ClusterArgs {
     }
 }
 
+/// The cluster, and the namespace of a user's own objects in it.
+#[derive(clap::Args)]
+pub struct ObjectArgs {
+    /// The objects' namespace, in place of the context's
+    #[arg(short = 'n', long, value_name = "NAME", value_parser = namespace)]
+    object_namespace: Option<String>,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+impl ObjectArgs {
+    pub async fn connect(&self) -> Result<(Cluster, String)> {
+        let config = self.cluster.config().await?;
+        let (usual, named) = (config.default_namespace.clone(), &self.cluster.namespace);
+        let mut cluster = Cluster::new(config, named)?;
+        let Err(error) = cluster.require_setup().await else {
+            return Ok((cluster, self.object_namespace.clone().unwrap_or(usual)));
+        };
+        // To kubectl, and so to many hands, --namespace is the same as -n.
+        cluster.namespace = names::DEFAULT_NAMESPACE.into();
+        if self.object_namespace.is_none() && cluster.require_setup().await.is_ok() {
+            Ok((cluster, named.clone()))
+        } else {
+            Err(error)
+        }
+    }
+}
+
+/// Reads `KIND/NAME` or `KIND/NAMESPACE/NAME`.
+pub fn kind_and_name<'a>(argument: &'a str, namespace: &str) -> Result<(&'a str, Name)> {
+    match argument.split('/').collect::<Vec<_>>()[..] {
+        ref parts if parts.contains(&"") => {}
+        [kind, name] => return Ok((kind, Name::new(namespace, name))),
+        [kind, namespace, name] => return Ok((kind, Name::new(namespace, name))),
+        _ => {}
+    }
+    bail!("`{argument}` must be KIND/NAME, such as dotnetapp/greeter")
+}
+
 /// A cluster, under the user's own identity.
 pub struct Cluster {
     pub api: Api,
@@ -100,6 +139,14 @@ impl Cluster {
 
     pub async fn get(&self, kind: &Kind, name: &Name) -> Result<Option<Object>> {
         self.api.get(kind, name).await.with_context(|| format!("can't read {} {name}", kind.name))
+    }
+
+    /// A kind that the cluster doesn't serve has no objects.
+    pub async fn list(&self, kind: &Kind, selection: &Selection) -> Result<Vec<Object>> {
+        match self.api.list(kind, selection).await {
+            Err(error) if error.is_not_found() => Ok(Vec::new()),
+            listed => listed.with_context(|| format!("can't list {}", kind.resource())),
+        }
     }
 
     pub async fn plugin(&self, name: &str) -> Result<Option<Object>> {

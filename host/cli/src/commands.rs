@@ -1,27 +1,35 @@
 //! One module for each command.
 
 mod build;
+mod capture;
 mod dev;
 mod diff;
 mod grant;
+mod inspect;
 mod install;
+mod new;
 mod push;
 mod render;
 mod rollout;
 mod run;
 mod setup;
+mod test;
 mod uninstall;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::logging::{self, LogFormat};
 
 /// A Kubernetes operator host whose logic is sandboxed WebAssembly.
 #[derive(Parser)]
-#[command(name = "operon", version)]
+#[command(
+    name = "operon",
+    version,
+    after_help = "Examples:\n  operon dev\n  operon new web-app --lang template\n  operon diff builtin:dotnetapp --config defaults.yaml"
+)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -47,10 +55,22 @@ enum Command {
     Uninstall(uninstall::Args),
     /// Print the children of a resource, with no cluster
     Render(render::Args),
-    /// Build a Rust plugin into a component
+    /// Start a plugin's project
+    New(new::Args),
+    /// Build a project into a component
     Build(build::Args),
+    /// Run test cases against a plugin, with no cluster
+    Test(test::Args),
+    /// Turn a live object into a test case
+    Capture(capture::Args),
+    /// Show a plugin's API, kinds, config, RBAC and size
+    Inspect(inspect::Args),
     /// Publish a component to an OCI registry
     Push(push::Args),
+    /// Print a shell's completions
+    #[command(after_help = "Example:\n  source <(operon completions bash)")]
+    #[command(alias = "completion")]
+    Completions { shell: clap_complete::Shell },
     /// Compile the component on stdin. The sandbox runs this in a process of its own
     #[command(hide = true)]
     Compile { memory_limit: u64 },
@@ -79,6 +99,15 @@ impl Cli {
             Command::Render(args) => block_on(render::run(&args)),
             Command::Push(args) => block_on(push::run(args)),
             Command::Build(args) => build::run(&args),
+            Command::New(args) => new::run(&args),
+            Command::Test(args) => block_on(test::run(args)),
+            Command::Capture(args) => block_on(capture::run(args)),
+            Command::Inspect(args) => block_on(inspect::run(&args)),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "operon", &mut script);
+                crate::print::line(String::from_utf8_lossy(&script))
+            }
             Command::Compile { memory_limit } => {
                 return Ok(ExitCode::from(operon_sandbox::compile_as_helper(memory_limit)));
             }

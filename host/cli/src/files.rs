@@ -1,16 +1,25 @@
 //! Reads users' YAML and JSON. Every command reads them through here.
 
+mod lines;
+mod scalars;
+
 use std::{
-    fs::File,
+    fs::{self, File},
     io::{self, Read},
-    path::Path,
+    path::{Path, PathBuf},
+    rc::Rc,
 };
 
 use anyhow::{Context, Result, anyhow, bail};
-use operon_core::json::{self, items};
+use operon_core::{
+    json::{self, items},
+    kind::Kind,
+    suggest,
+};
 use serde_json::{Map, Value};
 
 const MAX_TEXT: usize = 64 << 20;
+const MAX_DEPTH: usize = 100;
 
 pub fn label(path: &Path) -> String {
     if path == Path::new("-") { "stdin".into() } else { path.display().to_string() }
@@ -31,35 +40,160 @@ pub fn bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The Kubernetes objects in a file, with each `List` opened.
-pub fn objects(path: &Path) -> Result<Vec<Value>> {
-    let mut objects = Vec::new();
-    for (at, document) in documents(path)?.into_iter().enumerate() {
-        let is_list = json::text(&document["kind"]).ends_with("List") && document["items"].is_array();
-        for object in if is_list { items(&document["items"]) } else { std::slice::from_ref(&document) } {
-            if json::text(&object["apiVersion"]).is_empty() || json::text(&object["kind"]).is_empty() {
-                bail!(
-                    "{}: document {} isn't a Kubernetes object: it needs an apiVersion and a kind",
-                    label(path),
-                    at + 1
-                );
-            }
-            objects.push(object.clone());
-        }
-    }
-    Ok(objects)
+/// One YAML or JSON document, or a part of one, that can say on which line a field is.
+#[derive(Clone)]
+pub struct Document {
+    pub value: Value,
+    pub path: PathBuf,
+    source: Rc<lines::Source>,
+    /// Among the documents of the file that aren't empty.
+    index: usize,
+    /// The path of `value` in its document.
+    within: String,
 }
 
-/// A plugin's config: one map, or an empty file.
-pub fn config(path: &Path) -> Result<Map<String, Value>> {
-    let mut documents = documents(path)?;
-    // The API server drops them from a Plugin, and a revision is a digest of what is stored.
-    documents.iter_mut().for_each(json::drop_nulls);
-    match documents.as_mut_slice() {
-        [] => Ok(Map::new()),
-        [Value::Object(config)] => Ok(std::mem::take(config)),
-        [_] => bail!("{}: a config must be a map of settings", label(path)),
-        several => bail!("{}: a config is one document, and this has {}", label(path), several.len()),
+impl Document {
+    /// `file:line` of a field such as `spec.ports[0]`, or else of the nearest one around it.
+    pub fn place(&self, field: &str) -> String {
+        let field = format!("{}.{field}", self.within).replace(".[", "[");
+        let line = self.source.line(self.index, field.trim_matches('.'), 0);
+        line.map_or_else(|| label(&self.path), |line| format!("{}:{line}", label(&self.path)))
+    }
+
+    /// Puts the place before a message that starts with a field, as `spec.port: …` or `children.page, line 3: …`.
+    pub fn explain(&self, subject: &str, message: &str) -> String {
+        let field = message.split_once(": ").map_or("", |(field, _)| field);
+        let in_template = field.split_once(", line ").and_then(|(name, line)| {
+            let candidates = [format!("{name}.template"), format!("partials.{name}"), name.into()];
+            let found = candidates.into_iter().find(|field| {
+                field.split('.').try_fold(&self.value, |value, name| value.get(name)).is_some_and(Value::is_string)
+            })?;
+            self.source.line(self.index, format!("{}.{found}", self.within).trim_matches('.'), line.parse().ok()?)
+        });
+        let place = in_template.map_or_else(|| self.place(field), |line| format!("{}:{line}", label(&self.path)));
+        format!("{place}: {subject}{}", suggest::improve(message))
+    }
+
+    pub fn part(&self, field: &str, value: Value) -> Self {
+        let within = format!("{}.{field}", self.within);
+        Self { value, within, path: self.path.clone(), source: self.source.clone(), index: self.index }
+    }
+
+    /// Such as `DotnetApp greeter`.
+    pub fn title(&self) -> String {
+        format!("{} {}", json::text(&self.value["kind"]), json::text(&self.value["metadata"]["name"])).trim_end().into()
+    }
+
+    pub fn is_object(&self) -> bool {
+        !json::text(&self.value["apiVersion"]).is_empty() && !json::text(&self.value["kind"]).is_empty()
+    }
+
+    /// The items of a `List`, or else the document itself.
+    pub fn opened(self) -> Vec<Self> {
+        if !(json::text(&self.value["kind"]).ends_with("List") && self.value["items"].is_array()) {
+            return vec![self];
+        }
+        let item = |(at, item): (usize, &Value)| self.part(&format!("items[{at}]"), item.clone());
+        items(&self.value["items"]).iter().enumerate().map(item).flat_map(Self::opened).collect()
+    }
+}
+
+/// A file itself, or the YAML and JSON files in a folder at any depth, in order. Hidden ones are passed over.
+pub fn within(path: &Path) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let (mut found, unreadable) = (Vec::new(), || format!("can't read {}", path.display()));
+    for entry in fs::read_dir(path).with_context(unreadable)? {
+        let entry = entry.with_context(unreadable)?;
+        let (inner, name) = (entry.path(), entry.file_name().to_string_lossy().to_lowercase());
+        // A link to a folder could lead round in a circle.
+        if entry.file_type()?.is_dir() && !name.starts_with('.') {
+            found.extend(within(&inner)?);
+        } else if !name.starts_with('.')
+            && !inner.is_dir()
+            && [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending))
+        {
+            found.push(inner);
+        }
+    }
+    found.sort();
+    Ok(found)
+}
+
+/// The objects of one kind in these files and folders. There must be some. Others are skipped with a note.
+pub fn objects(paths: &[PathBuf], is_wanted: impl Fn(&Value) -> bool, wanted: &str) -> Result<Vec<Document>> {
+    let mut found = Vec::new();
+    for path in paths {
+        for file in within(path)? {
+            for object in documents(&file)?.into_iter().flat_map(Document::opened) {
+                if is_wanted(&object.value) {
+                    found.push(object);
+                } else if object.is_object() {
+                    eprintln!("note: {}: {} is skipped: it isn't a {wanted}", object.place(""), object.title());
+                } else if file != *path
+                    && ["apiVersion", "kind", "metadata"].iter().all(|field| object.value.get(field).is_none())
+                {
+                    eprintln!("note: {} is skipped: it isn't a Kubernetes object", object.place(""));
+                } else {
+                    bail!("{}: this isn't a Kubernetes object: it needs an apiVersion and a kind", object.place(""));
+                }
+            }
+        }
+    }
+    if found.is_empty() {
+        bail!("there is no {wanted} in {}", paths.iter().map(|path| label(path)).collect::<Vec<_>>().join(", "));
+    }
+    Ok(found)
+}
+
+/// A plugin's config, and the file that it came from.
+#[derive(Clone, Default)]
+pub struct Config {
+    pub settings: Map<String, Value>,
+    pub document: Option<Document>,
+}
+
+impl Config {
+    /// One map of settings, a Plugin that has one, or an empty file.
+    pub fn read(path: &Path) -> Result<Self> {
+        let all = within(path)?.iter().map(|file| documents(file)).collect::<Result<Vec<_>>>()?;
+        let (objects, mut configs): (Vec<_>, Vec<_>) = all
+            .into_iter()
+            .flatten()
+            .flat_map(Document::opened)
+            .partition(|document| document.is_object() && document.value.get("metadata").is_some());
+        for object in &objects {
+            if object.value["kind"] == *Kind::PLUGIN.name && object.value["apiVersion"] == *Kind::PLUGIN.api_version {
+                configs.push(object.part(
+                    "spec.config",
+                    object.value["spec"].get("config").cloned().unwrap_or_else(|| Map::new().into()),
+                ));
+            } else {
+                eprintln!("note: {}: {} is skipped: it isn't a config", object.place(""), object.title());
+            }
+        }
+        match configs.as_slice() {
+            [] if objects.is_empty() => Ok(Self::default()),
+            [] => bail!("there is no config in {}", label(path)),
+            [only] => Self::of(only.clone()),
+            [_, second, ..] => bail!("{}: a config is one document, and this is a second", second.place("")),
+        }
+    }
+
+    pub fn of(mut document: Document) -> Result<Self> {
+        // The API server drops them from a Plugin, and a revision is a digest of what is stored.
+        json::drop_nulls(&mut document.value);
+        let settings = document.value.as_object().cloned();
+        let settings =
+            settings.with_context(|| format!("{}: a config must be a map of settings", document.place("")))?;
+        Ok(Self { settings, document: Some(document) })
+    }
+}
+
+impl From<Map<String, Value>> for Config {
+    fn from(settings: Map<String, Value>) -> Self {
+        Self { settings, document: None }
     }
 }
 
@@ -67,8 +201,13 @@ pub fn text(path: &Path) -> Result<String> {
     decode(&bytes(path, MAX_TEXT)?).with_context(|| label(path))
 }
 
-fn documents(path: &Path) -> Result<Vec<Value>> {
-    parse(&text(path)?).with_context(|| label(path))
+pub fn documents(path: &Path) -> Result<Vec<Document>> {
+    let text = text(path)?;
+    let values = parse(&text).with_context(|| label(path))?;
+    let source = Rc::new(lines::Source::new(text));
+    let document =
+        |(index, value)| Document { value, path: path.into(), source: source.clone(), index, within: String::new() };
+    Ok(values.into_iter().enumerate().map(document).collect())
 }
 
 /// UTF-8, or UTF-16 with a byte order mark, as PowerShell writes.
@@ -93,9 +232,15 @@ fn parse(text: &str) -> Result<Vec<Value>> {
         legacy_octal_numbers: true,
         allow_numeric_underscores: true,
         with_snippet: false,
-        budget: serde_saphyr::budget! { max_documents: 100_000, max_nodes: 5_000_000, max_events: 10_000_000 },
+        budget: serde_saphyr::budget! { max_documents: 100_000, max_nodes: 5_000_000, max_events: 10_000_000, max_depth: MAX_DEPTH },
     };
-    let mut documents = as_json.or_else(|_| serde_saphyr::from_multiple_with_options(text, options))?;
+    let read = as_json.or_else(|_| serde_saphyr::from_multiple_with_options(&scalars::respelt(text), options));
+    let mut documents = read.map_err(|error| match error.to_string() {
+        said if !["budget breached", "recursion limit", "alias replay"].iter().any(|words| said.contains(words)) => {
+            anyhow!(said)
+        }
+        _ => anyhow!("it nests too deeply, has too many values, or its aliases expand too far"),
+    })?;
     documents.retain(|document| !document.is_null());
     Ok(documents)
 }

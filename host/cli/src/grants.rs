@@ -10,7 +10,7 @@ use operon_core::{
     ledger::Ledger,
     names,
     object::Object,
-    rbac,
+    rbac::{self, Reach},
 };
 use serde_json::Value;
 
@@ -20,10 +20,9 @@ use crate::{cluster::Cluster, print};
 static KINDS: [Kind; 5] =
     [Kind::ROLE_BINDING, Kind::CLUSTER_ROLE_BINDING, Kind::ROLE, Kind::CLUSTER_ROLE, Kind::SERVICE_ACCOUNT];
 
-/// The RBAC for a revision with these kinds, and for all that the ledger still has a use for.
-pub fn wanted(cluster: &Cluster, plugin: &str, parent: &Kind, kinds: &[Kind], ledger: &Ledger) -> Vec<Value> {
-    let candidate = ledger.candidate.iter().flat_map(|candidate| &candidate.revision.kinds);
-    rbac::for_plugin(plugin, &cluster.namespace, parent, kinds.iter().chain(ledger.granted_kinds()).chain(candidate))
+/// The RBAC for a revision with this reach, and for all that the ledger still has a use for.
+pub fn wanted(cluster: &Cluster, plugin: &str, parent: &Kind, reach: &Reach, ledger: &Ledger) -> Vec<Value> {
+    rbac::for_plugin(plugin, &cluster.namespace, parent, &ledger.granted_reach().and(reach.clone()))
 }
 
 /// Each right that the plugin has or would have, after `+`, `-` or a space.
@@ -80,7 +79,7 @@ async fn existing(cluster: &Cluster, plugin: &str) -> Result<Vec<(&'static Kind,
 }
 
 /// One line for each rule that a binding among these objects gives: who, on what, which verbs.
-fn rights(objects: &[Value]) -> BTreeSet<String> {
+pub fn rights(objects: &[Value]) -> BTreeSet<String> {
     let list = |value: &Value| items(value).iter().map(text).collect::<Vec<_>>().join(", ");
     let mut lines = BTreeSet::new();
     for binding in objects {

@@ -1,6 +1,7 @@
 //! The `operon` command.
 
 mod builtins;
+mod cases;
 mod cluster;
 mod commands;
 mod diff_report;
@@ -9,8 +10,10 @@ mod grants;
 mod logging;
 mod plugin_args;
 mod print;
+mod project;
 mod registry;
 mod sandbox;
+mod served;
 
 use std::process::ExitCode;
 

@@ -19,6 +19,8 @@ use serde_json::{Value, json, value::RawValue};
 use tokio::time::Instant;
 
 const JSON: &str = "application/json";
+pub(crate) const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+pub(crate) const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const LONGEST_HOLD: Duration = Duration::from_secs(60);
 
 #[derive(Debug, thiserror::Error)]
@@ -43,6 +45,10 @@ impl Error {
 
     pub fn is_not_found(&self) -> bool {
         matches!(self, Self::Rejected(Rejection { code: 404, .. }))
+    }
+
+    pub fn is_namespace_terminating(&self) -> bool {
+        matches!(self, Self::Rejected(Rejection { code: 403, message, .. }) if message.contains("is being terminated"))
     }
 
     /// The error without the values of Secrets, which a webhook may have quoted.
@@ -83,15 +89,17 @@ pub struct Selection {
     pub namespace: String,
     pub labels: Option<String>,
     pub name: Option<String>,
+    /// A watch then gets no content, and keeps only names, versions and labels.
+    pub metadata_only: bool,
 }
 
 impl Selection {
     pub fn labelled(namespace: &str, labels: impl Into<String>) -> Self {
-        Self { namespace: namespace.into(), labels: Some(labels.into()), name: None }
+        Self { namespace: namespace.into(), labels: Some(labels.into()), ..Self::default() }
     }
 
     pub fn named(name: &Name) -> Self {
-        Self { namespace: name.namespace.clone(), labels: None, name: Some(name.name.clone()) }
+        Self { namespace: name.namespace.clone(), name: Some(name.name.clone()), ..Self::default() }
     }
 }
 
@@ -171,7 +179,7 @@ impl Api {
     }
 
     pub async fn list_metadata(&self, kind: &Kind, selection: &Selection) -> Result<Vec<Object>> {
-        self.list_as(kind, selection, "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1").await
+        self.list_as(kind, selection, METADATA_LIST).await
     }
 
     async fn list_as(&self, kind: &Kind, selection: &Selection, accept: &'static str) -> Result<Vec<Object>> {
@@ -221,6 +229,16 @@ impl Api {
 
     pub async fn replace(&self, kind: &Kind, body: &Value) -> Result<Object> {
         self.write(Method::PUT, kind, kind.path(&name_of(body)), "", JSON, body).await
+    }
+
+    /// Replaces the version that `body` names, or else creates. As with kubectl, an unknown field is an error.
+    pub async fn put_strictly(&self, kind: &Kind, body: &Value, dry_run: bool) -> Result<Object> {
+        let (name, query) =
+            (name_of(body), format!("&fieldValidation=Strict{}", if dry_run { "&dryRun=All" } else { "" }));
+        match body["metadata"].get("resourceVersion") {
+            Some(_) => self.write(Method::PUT, kind, kind.path(&name), &query, JSON, body).await,
+            None => self.write(Method::POST, kind, kind.collection_path(&name.namespace), &query, JSON, body).await,
+        }
     }
 
     /// A merge patch, whatever the object has become.

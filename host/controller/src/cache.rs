@@ -14,7 +14,7 @@ pub struct Cache(RwLock<State>);
 #[derive(Default)]
 struct State {
     objects: HashMap<Name, Arc<Object>>,
-    /// By the UID of their controller.
+    /// By [`Object::family`].
     owned: HashMap<String, Vec<Name>>,
     /// The latest version that the watch has delivered.
     delivered: u64,
@@ -37,9 +37,9 @@ impl Cache {
         self.0.read().objects.values().cloned().collect()
     }
 
-    pub fn owned_by(&self, uid: &str) -> Vec<Arc<Object>> {
+    pub fn owned_by(&self, family: &str) -> Vec<Arc<Object>> {
         let state = self.0.read();
-        state.owned.get(uid).into_iter().flatten().filter_map(|name| state.objects.get(name).cloned()).collect()
+        state.owned.get(family).into_iter().flatten().filter_map(|name| state.objects.get(name).cloned()).collect()
     }
 
     /// Whether a list has ever finished. Until then absence means nothing.
@@ -119,8 +119,8 @@ impl State {
 
     fn put(&mut self, object: Arc<Object>) -> Option<Arc<Object>> {
         let before = self.remove(&object.name);
-        if let Some(owner) = &object.controller {
-            self.owned.entry(owner.uid.clone()).or_insert_with(|| Vec::with_capacity(1)).push(object.name.clone());
+        if let Some(family) = object.family() {
+            self.owned.entry(family.into()).or_insert_with(|| Vec::with_capacity(1)).push(object.name.clone());
         }
         self.objects.insert(object.name.clone(), object);
         before
@@ -128,12 +128,12 @@ impl State {
 
     fn remove(&mut self, name: &Name) -> Option<Arc<Object>> {
         let object = self.objects.remove(name)?;
-        if let Some(owner) = &object.controller
-            && let Some(names) = self.owned.get_mut(&owner.uid)
+        if let Some(family) = object.family()
+            && let Some(names) = self.owned.get_mut(family)
         {
             names.retain(|owned| owned != name);
             if names.is_empty() {
-                self.owned.remove(&owner.uid);
+                self.owned.remove(family);
             }
         }
         Some(object)

@@ -2,13 +2,15 @@
 
 mod carry_out;
 mod memo;
+mod needs;
 mod pass;
 mod reconcile;
+mod release;
 mod roster;
 mod survey;
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -26,7 +28,10 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::Semaphore;
 use tracing::Instrument;
 
-pub use self::roster::{Roster, Serving};
+pub use self::{
+    roster::{Roster, Serving},
+    survey::children_of,
+};
 use crate::{
     api::{Api, Selection},
     cache::Cache,
@@ -34,6 +39,7 @@ use crate::{
     host::Host,
     metrics::by_plugin,
     queue::{Cause, Priority, Queue},
+    related::Related,
     watch::{Notice, Watch},
 };
 
@@ -53,6 +59,9 @@ pub struct Fleet {
     roster: RwLock<Arc<Roster>>,
     frozen: Arc<AtomicBool>,
     events: Events,
+    related: Related,
+    /// The UIDs of parents that were seen being deleted with `--cascade=orphan`. They say so only for a moment.
+    orphaning: Arc<Mutex<HashSet<String>>>,
     calls: Semaphore,
     memos: Mutex<HashMap<Name, memo::Memo>>,
     /// Until then, the API server is taken not to know the parent kind when it checks owner references.
@@ -71,12 +80,20 @@ impl Fleet {
             move || !frozen.load(Ordering::SeqCst) && host.plugins.get(&name).is_some_and(|plugin| !plugin.is_paused())
         });
         let enqueue = enqueuer(host, &queue, |parent| Some(parent.name.clone()));
+        let orphaning = Arc::new(Mutex::new(HashSet::new()));
         let tell = {
-            let host = host.clone();
+            let (host, orphaning) = (host.clone(), orphaning.clone());
             move |cache: &Cache, notice: Notice| {
-                if matches!(notice, Notice::Synced) {
-                    host.catalog.review();
-                    host.changed.send_replace(());
+                match &notice {
+                    Notice::Synced => {
+                        host.catalog.review();
+                        host.changed.send_replace(());
+                    }
+                    Notice::Changed((_, Some(new))) if new.is_orphaning() => {
+                        drop(orphaning.lock().insert(new.uid.clone()))
+                    }
+                    Notice::Changed((Some(old), None)) => drop(orphaning.lock().remove(&old.uid)),
+                    Notice::Changed(_) => {}
                 }
                 enqueue(cache, notice);
             }
@@ -84,6 +101,8 @@ impl Fleet {
         let fleet = Arc::new(Self {
             parents: Arc::new(Watch::start(&api, parent_kind, Selection::default(), host.options.watch_timeout, tell)),
             events: Events::start(api.clone(), &host.options.identity),
+            related: Related::new(api.clone(), queue.clone(), host.options.watch_timeout),
+            orphaning,
             host: host.clone(),
             plugin: plugin.into(),
             children: RwLock::default(),
@@ -115,10 +134,7 @@ impl Fleet {
 
     fn watch_child_kind(&self, kind: &Kind) -> Watch {
         let parent_kind = self.parents.kind.clone();
-        let enqueue = enqueuer(&self.host, &self.queue, move |child| {
-            let owner = child.controller.as_ref().filter(|owner| owner.kind == parent_kind.name)?;
-            Some(Name::new(if parent_kind.namespaced { &child.name.namespace } else { "" }, &owner.name))
-        });
+        let enqueue = enqueuer(&self.host, &self.queue, move |child| child.parent_name(&parent_kind));
         let (host, queue, parents) = (self.host.clone(), self.queue.clone(), self.parents.clone());
         let selection = Selection::labelled("", format!("{}={}", names::MANAGED_BY, self.api.manager()));
         Watch::start(&self.api, kind, selection, self.host.options.watch_timeout, move |cache, notice| match notice {

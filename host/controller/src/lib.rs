@@ -14,6 +14,7 @@ mod plugin;
 pub mod preview;
 mod queue;
 pub mod registry;
+pub mod related;
 pub mod store;
 mod watch;
 

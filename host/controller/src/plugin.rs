@@ -190,8 +190,8 @@ impl Supervisor {
             || was_amiss
             || access::is_in_doubt(&fleet)
         {
-            let kinds = self.records.ledger.watched_kinds();
-            outcome = access::check_rights(&self.host, &self.name, &crd.kind, &kinds).await.and(outcome);
+            let reach = self.records.ledger.reach_in_use();
+            outcome = access::check_rights(&self.host, &self.name, &crd.kind, &reach).await.and(outcome);
         }
         if was_amiss && outcome.is_ok() {
             fleet.retry_all();

@@ -2,7 +2,7 @@
 
 use operon_core::{
     diff::{Summary, Trial},
-    json,
+    json, names,
     rejection::Meaning,
 };
 
@@ -30,7 +30,7 @@ pub async fn dry_run(api: &Api, summary: &mut Summary) -> api::Result<()> {
                         Trial::Rejected("another object has its name".into())
                     }
                     Meaning::Stale | Meaning::OwnerKindUnknown => Trial::Accepted,
-                    Meaning::Forbidden if error.to_string().contains("is being terminated") => Trial::Accepted,
+                    Meaning::Forbidden if error.is_namespace_terminating() => Trial::Accepted,
                     // A quota or a policy, and not RBAC.
                     Meaning::Forbidden if !error.to_string().contains(" User \"") => Trial::Rejected(error.to_string()),
                     _ => return Err(error.scrubbed(&example.redactor)),
@@ -45,6 +45,8 @@ pub async fn dry_run(api: &Api, summary: &mut Summary) -> api::Result<()> {
 async fn is_anothers(api: &Api, child: &operon_core::diff::ChildChange, body: &serde_json::Value) -> api::Result<bool> {
     let found = api.get(&child.address.kind, &child.address.name).await?;
     Ok(found.is_some_and(|found| {
-        found.controller.is_none_or(|owner| body["metadata"]["ownerReferences"][0]["uid"] != owner.uid)
+        let metadata = &body["metadata"];
+        found.family()
+            != metadata["ownerReferences"][0]["uid"].as_str().or(metadata["annotations"][names::PARENT].as_str())
     }))
 }

@@ -76,7 +76,7 @@ impl Watch {
     ) -> Self {
         let link = Link { last_contact: Instant::now(), last_stream: None, failures: 0, trouble: None };
         let shared = Arc::new(Shared { cache: Cache::default(), link: Mutex::new(link), retry_now: Notify::new() });
-        let client = client(api.clone(), shared.clone());
+        let (client, slim) = (client(api.clone(), shared.clone(), selection.metadata_only), selection.metadata_only);
         let resource = match selection.namespace.as_str() {
             "" => kube::Api::all_with(client, kind),
             namespace => kube::Api::namespaced_with(client, namespace, kind),
@@ -87,7 +87,7 @@ impl Watch {
             timeout: Some(timeout.as_secs().clamp(1, 290) as u32),
             ..watcher::Config::default()
         };
-        let task = tokio::spawn(follow(resource, config, kind.clone(), shared.clone(), tell).in_current_span());
+        let task = tokio::spawn(follow(resource, config, (kind.clone(), slim), shared.clone(), tell).in_current_span());
         Self { kind: kind.clone(), shared, timeout, _task: AbortOnDropHandle::new(task) }
     }
 
@@ -118,8 +118,12 @@ impl Deref for Watch {
 }
 
 /// The watcher reports no reconnection and puts no timeout on a list, so its requests pass through here.
-fn client(api: Api, shared: Arc<Shared>) -> Client {
-    let send = move |request: http::Request<kube::client::Body>| {
+fn client(api: Api, shared: Arc<Shared>, metadata_only: bool) -> Client {
+    let send = move |mut request: http::Request<kube::client::Body>| {
+        if metadata_only {
+            let accept = if api::is_watch(&request) { api::METADATA } else { api::METADATA_LIST };
+            request.headers_mut().insert(http::header::ACCEPT, http::HeaderValue::from_static(accept));
+        }
         let (api, shared) = (api.clone(), shared.clone());
         async move {
             if !api::is_watch(&request) {
@@ -141,13 +145,13 @@ fn client(api: Api, shared: Arc<Shared>) -> Client {
 async fn follow(
     resource: kube::Api<Wire>,
     config: watcher::Config,
-    kind: Kind,
+    (kind, slim): (Kind, bool),
     shared: Arc<Shared>,
     tell: impl Fn(&Cache, Notice),
 ) {
     let cache = &shared.cache;
     let read = |wire: Wire| {
-        Object::parse(&kind, wire.raw.get())
+        if slim { Object::parse_slim(&kind, wire.raw.get()) } else { Object::parse(&kind, wire.raw.get()) }
             .inspect_err(|_| tracing::warn!("skipping a {} whose metadata is unreadable", kind.name))
             .ok()
     };

@@ -7,6 +7,9 @@ pub trait Guest: Send + Sync {
     fn describe(&self, config: &str) -> Call<Description>;
     fn render(&self, input: &Input) -> Call<Output>;
     fn assess(&self, input: &Input) -> Call<Assessment>;
+    /// Of the input, it is given only the parent, the config and the context.
+    fn needs(&self, input: &Input) -> Call<Requests>;
+    fn finalize(&self, input: &Input) -> Call<Cleanup>;
 }
 
 #[derive(Debug)]
@@ -46,6 +49,8 @@ pub struct Description {
     pub crd: String,
     pub writes: Vec<ChildKind>,
     pub reads: Vec<Kind>,
+    pub generates_secrets: bool,
+    pub finalizes: bool,
     pub config_schema: Option<String>,
     pub options: Option<String>,
 }
@@ -63,6 +68,10 @@ pub struct Input<'a> {
     pub config: &'a str,
     /// Keys and objects.
     pub children: Vec<(&'a str, &'a str)>,
+    /// The key of each request, and the objects that it found.
+    pub related: Vec<(&'a str, Vec<&'a str>)>,
+    /// Names and values.
+    pub secrets: Vec<(&'a str, &'a str)>,
     pub context: &'a str,
 }
 
@@ -83,6 +92,7 @@ pub struct Child {
     pub leave: Vec<String>,
     pub keep_when_omitted: bool,
     pub keep_after_parent: bool,
+    pub keep_until_finalized: bool,
     pub recreate: bool,
     pub options: Option<String>,
 }
@@ -122,6 +132,47 @@ pub struct Assessment {
     pub children: Vec<(String, Verdict)>,
     pub idle: bool,
     pub conditions: Vec<Condition>,
+    pub status: Option<String>,
+    pub requeue_after_seconds: Option<u32>,
+    pub options: Option<String>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Requests {
+    pub objects: Vec<ObjectRequest>,
+    pub secrets: Vec<SecretRequest>,
+    pub options: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct ObjectRequest {
+    pub key: String,
+    pub api_version: String,
+    pub kind: String,
+    pub namespace: Option<String>,
+    pub selection: Selection,
+    pub options: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Selection {
+    Name(String),
+    Labels(String),
+}
+
+#[derive(Debug, Clone)]
+pub struct SecretRequest {
+    pub name: String,
+    pub length: u32,
+    pub alphabet: Option<String>,
+    pub keep_after_parent: bool,
+    pub options: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Cleanup {
+    pub children: Vec<Child>,
+    pub verdict: Verdict,
     pub status: Option<String>,
     pub requeue_after_seconds: Option<u32>,
     pub options: Option<String>,

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{contract, crd::Crd, json, kind::Kind, names};
+use crate::{contract, crd::Crd, json, kind::Kind, names, rbac::Reach};
 
 const MAX_KINDS: usize = 64;
 
@@ -12,6 +12,9 @@ pub struct Description {
     pub version: String,
     pub crd: Crd,
     pub writes: Vec<ChildKind>,
+    pub reads: Vec<Kind>,
+    pub generates_secrets: bool,
+    pub finalizes: bool,
     pub config_schema: Option<Value>,
 }
 
@@ -34,13 +37,19 @@ impl Description {
         if raw.version.len() > 64 || raw.version.contains(char::is_control) {
             return Err("its version must be one line of at most 64 bytes".into());
         }
-        if !raw.reads.is_empty() {
-            return Err("it reads related objects, which this host doesn't fetch".into());
+        if raw.writes.len().max(raw.reads.len()) > MAX_KINDS {
+            return Err(format!("it reads or writes more than {MAX_KINDS} kinds"));
         }
-        if raw.writes.len() > MAX_KINDS {
-            return Err(format!("it writes more than {MAX_KINDS} kinds"));
+        if let Some(kind) = raw.reads.iter().find(|kind| !kind.is_well_formed() || kind.group() == names::GROUP) {
+            return Err(format!(
+                "it reads `{} {}`, which is the host's own or lacks a plain group, version, name and plural",
+                kind.api_version, kind.name
+            ));
         }
         let crd = Crd::check(&raw.crd).map_err(|why| format!("its CRD {why}"))?;
+        if raw.generates_secrets && !crd.kind.namespaced {
+            return Err("it generates secrets, and a cluster-scoped parent has no namespace to keep them in".into());
+        }
         let mut writes: Vec<ChildKind> = Vec::new();
         for child in raw.writes {
             let label = format!("{} {}", child.kind.api_version, child.kind.name);
@@ -52,11 +61,25 @@ impl Description {
         }
         let config_schema = raw.config_schema.as_deref().map(serde_json::from_str).transpose();
         let config_schema = config_schema.map_err(|error| format!("its config schema isn't JSON: {error}"))?;
-        Ok(Self { name: raw.name, version: raw.version, crd, writes, config_schema })
+        let contract::Description { name, version, reads, generates_secrets, finalizes, .. } = raw;
+        Ok(Self { name, version, crd, writes, reads, generates_secrets, finalizes, config_schema })
     }
 
+    /// The kinds that the plugin writes, and Secret if the host writes one for it.
     pub fn child_kinds(&self) -> Vec<Kind> {
-        self.writes.iter().map(|child| child.kind.clone()).collect()
+        let mut kinds: Vec<_> = self.writes.iter().map(|child| child.kind.clone()).collect();
+        if self.generates_secrets && !kinds.contains(&Kind::SECRET) {
+            kinds.push(Kind::SECRET);
+        }
+        kinds
+    }
+
+    pub fn reach(&self) -> Reach {
+        Reach { writes: self.child_kinds(), reads: self.reads.clone() }
+    }
+
+    pub fn has_needs(&self) -> bool {
+        self.generates_secrets || !self.reads.is_empty()
     }
 }
 

@@ -12,9 +12,11 @@ use crate::{
     kind::{Address, Kind, Name},
     names,
     object::Object,
+    observed::Lookup,
     output::{Child, Output, Rules},
     plan::{self, Action, Live, Situation},
-    program::{Program, Transcript},
+    problem::{Problem, Reason},
+    program::{Program, Scene, Transcript},
     redact::Redactor,
     schema,
 };
@@ -76,21 +78,32 @@ pub struct Preview {
 pub struct Candidate<'a> {
     pub program: &'a Program,
     pub rules: &'a Rules,
+    pub lookup: Lookup<'a>,
 }
 
 impl Preview {
-    /// `current` is the parent's revision, if that can be loaded.
+    /// `current` is the parent's revision, if that can be loaded. It fails only if `lookup` does.
     pub fn of(
         parent: &Object,
         live: &[Live],
         current: Option<&Program>,
-        Candidate { program, rules }: Candidate,
-    ) -> Self {
+        Candidate { program, rules, lookup }: Candidate,
+    ) -> Result<Self, Problem> {
         let mut transcript = Transcript::default();
-        let old = current.and_then(|current| current.render(parent, live, rules, &mut transcript).ok());
+        let mut render = |program: &Program, parent: &Object| match program.observe(
+            (parent, live),
+            rules,
+            lookup,
+            &mut transcript,
+        ) {
+            Err(problem) if matches!(problem.reason, Reason::ApiError | Reason::Forbidden) => Err(problem),
+            Err(problem) => Ok(Err(problem)),
+            Ok(observed) => Ok(program.render(Scene { parent, observed: &observed, rules }, &mut transcript)),
+        };
+        let old = current.map(|current| render(current, parent)).transpose()?.and_then(Result::ok);
         let is_same_crd = current.is_some_and(|current| current.description.crd == program.description.crd);
         let defaulted = if is_same_crd { None } else { with_defaults(parent, &program.description) };
-        let new = program.render(defaulted.as_ref().unwrap_or(parent), live, rules, &mut transcript);
+        let new = render(program, defaulted.as_ref().unwrap_or(parent))?;
         let mut preview = Self {
             parent: parent.name.clone(),
             works_today: old.is_some()
@@ -113,7 +126,7 @@ impl Preview {
             };
             preview.compare(old.as_ref(), &new, situation, &program.description);
         }
-        preview
+        Ok(preview)
     }
 
     fn compare(&mut self, old: Option<&Output>, new: &Output, situation: Situation, description: &Description) {
@@ -219,7 +232,8 @@ fn restricted(live: &Value, shape: &Value) -> Value {
     }
 }
 
-fn walk(path: &str, from: Option<&Value>, to: Option<&Value>, changes: &mut Vec<FieldChange>) {
+/// Adds the places where two trees differ.
+pub fn walk(path: &str, from: Option<&Value>, to: Option<&Value>, changes: &mut Vec<FieldChange>) {
     if from == to {
         return;
     }

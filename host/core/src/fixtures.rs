@@ -8,6 +8,7 @@ use crate::{
     kind::Kind,
     object::Object,
     output::{Output, Rules},
+    plugin::Grants,
 };
 
 pub fn crd() -> Value {
@@ -42,6 +43,8 @@ pub fn raw_description(namespaced: bool, kinds: &[Kind]) -> contract::Descriptio
         crd: crd.to_string(),
         writes: kinds.iter().map(child_kind).collect(),
         reads: Vec::new(),
+        generates_secrets: false,
+        finalizes: false,
         config_schema: None,
         options: None,
     }
@@ -64,15 +67,15 @@ pub fn check_output(parent_namespace: &str, objects: &[Value]) -> Result<Output,
         leave: Vec::new(),
         keep_when_omitted: false,
         keep_after_parent: false,
+        keep_until_finalized: false,
         recreate: false,
         options: None,
     };
     let raw = contract::Output { children: objects.iter().enumerate().map(child).collect(), ..Default::default() };
-    let rules = Rules {
-        plugin: "widgets".into(),
-        host_namespace: "operon-system".into(),
-        granted_namespaces: vec!["granted".into()],
-        max_children: 10,
-    };
-    Output::check(raw, &parent(parent_namespace).name, &description, &rules)
+    Output::check(raw, &parent(parent_namespace).name, &description, &rules())
+}
+
+pub fn rules() -> Rules {
+    let grants = Grants { namespaces: vec!["granted".into()], ..Grants::default() };
+    Rules { plugin: "widgets".into(), host_namespace: "operon-system".into(), grants, max_children: 10 }
 }

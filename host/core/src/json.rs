@@ -77,3 +77,17 @@ pub fn deeper_than(value: &Value, limit: usize) -> bool {
     let Some(below) = limit.checked_sub(1) else { return true };
     members(value).map(|(_, member)| member).chain(items(value)).any(|inner| deeper_than(inner, below))
 }
+
+/// Applies a merge patch, as in RFC 7386.
+pub fn merge(value: &mut Value, patch: &Value) {
+    let Value::Object(patch) = patch else { return *value = patch.clone() };
+    if !value.is_object() {
+        *value = Value::Object(Map::new());
+    }
+    for (name, member) in patch {
+        match value.as_object_mut() {
+            Some(members) if member.is_null() => drop(members.remove(name)),
+            _ => merge(&mut value[name], member),
+        }
+    }
+}

@@ -13,6 +13,7 @@ use crate::{
     object::Object,
     plugin::Source,
     problem::{Problem, Reason},
+    rbac::Reach,
     rollout::{Member, Placement, Rollout},
     trust::Proof,
 };
@@ -56,6 +57,11 @@ pub struct Revision {
     /// Of the CRD as this revision describes it.
     pub crd: Digest,
     pub kinds: Vec<Kind>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reads: Vec<Kind>,
+    /// It has a finalize hook. That is known here so that no other revision need be loaded to release a parent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub finalizes: bool,
 }
 
 impl Revision {
@@ -67,7 +73,13 @@ impl Revision {
             version: description.version.clone(),
             crd: description.crd.digest(),
             kinds: description.child_kinds(),
+            reads: description.reads.clone(),
+            finalizes: description.finalizes,
         }
+    }
+
+    pub fn reach(&self) -> Reach {
+        Reach { writes: self.kinds.clone(), reads: self.reads.clone() }
     }
 
     pub fn id(code: &Digest, config: &Digest) -> String {
@@ -323,9 +335,18 @@ impl Ledger {
         kinds.cloned().collect::<std::collections::BTreeSet<_>>().into_iter().collect()
     }
 
-    /// Every kind that serving, pruning or going back needs rights on.
-    pub fn granted_kinds(&self) -> impl Iterator<Item = &Kind> {
-        self.revisions.iter().flat_map(|revision| &revision.kinds).chain(&self.retired_kinds)
+    /// What serving and pruning need rights on.
+    pub fn reach_in_use(&self) -> Reach {
+        self.reach_of(self.in_use())
+    }
+
+    /// What going back, or on to the candidate, needs rights on too.
+    pub fn granted_reach(&self) -> Reach {
+        self.reach_of(self.revisions.iter().chain(self.candidate.as_ref().map(|candidate| &candidate.revision)))
+    }
+
+    fn reach_of<'a>(&self, revisions: impl Iterator<Item = &'a Revision>) -> Reach {
+        revisions.map(Revision::reach).fold(Reach { writes: self.retired_kinds.clone(), reads: Vec::new() }, Reach::and)
     }
 
     /// What must stay in the store.
@@ -363,7 +384,7 @@ mod tests {
             serve(&mut ledger, &config.to_string(), &[Kind::CONFIG_MAP]);
         }
         assert_eq!(ledger.watched_kinds(), [Kind::CONFIG_MAP, Kind::SECRET]);
-        assert!(ledger.granted_kinds().any(|kind| *kind == Kind::SECRET));
+        assert!(ledger.granted_reach().writes.contains(&Kind::SECRET));
         assert!(!ledger.blobs().any(|blob| *blob == Digest::of("first")));
     }
 

@@ -18,6 +18,12 @@ pub const KEY: &str = "operon.dev/key";
 pub const PARENT: &str = "operon.dev/parent";
 /// On a Secret child: a digest of its data, which may stand nowhere else.
 pub const CONTENT_DIGEST: &str = "operon.dev/content-digest";
+/// On a child: what it outlasts. See [`crate::keep::Keep`].
+pub const KEEP: &str = "operon.dev/keep";
+/// On a parent: which secrets have been generated for it. A backup keeps this, so a restore never makes new ones.
+pub const GENERATED: &str = "operon.dev/generated";
+/// On a parent: it goes without its plugin's finalize hook.
+pub const SKIP_FINALIZE: &str = "operon.dev/skip-finalize";
 pub const PAUSED: &str = "operon.dev/paused";
 /// On a parent: it stays on the revision that it has.
 pub const HOLD: &str = "operon.dev/hold";
@@ -33,6 +39,11 @@ pub const RETRY: &str = "operon.dev/retry";
 /// The field manager, and the `managed-by` label, of a plugin's children.
 pub fn manager(plugin: &str) -> String {
     format!("{plugin}-operator")
+}
+
+/// The value of [`PARENT`].
+pub fn parent(kind: &crate::kind::Kind, name: &crate::kind::Name) -> String {
+    format!("{}/{name}", kind.resource())
 }
 
 pub fn service_account(plugin: &str) -> String {
@@ -54,6 +65,22 @@ pub fn is_dns_subdomain(name: &str) -> bool {
 /// Letters, digits, `-`, `_` and `.`: the keys of children and the names of catalog entries.
 pub fn is_key(key: &str) -> bool {
     (1..=253).contains(&key.len()) && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+}
+
+/// Whether an object of some kind could have this name.
+pub fn is_path_segment(name: &str) -> bool {
+    !matches!(name, "" | "." | "..") && name.len() <= 253 && !name.contains(['/', '%'])
+}
+
+pub fn is_label_value(value: &str) -> bool {
+    let is_edge = |character: char| character.is_ascii_alphanumeric();
+    value.is_empty() || (value.len() <= 63 && is_key(value) && value.starts_with(is_edge) && value.ends_with(is_edge))
+}
+
+/// The key of a label, or of an annotation.
+pub fn is_label_key(key: &str) -> bool {
+    let (prefix, name) = key.split_once('/').map_or((None, key), |(prefix, name)| (Some(prefix), name));
+    prefix.is_none_or(is_dns_subdomain) && !name.is_empty() && is_label_value(name)
 }
 
 /// The longest Plugin name whose [`manager`] is still a label value.

@@ -7,6 +7,7 @@ use serde_json::{Value, value::RawValue};
 
 use crate::{
     conditions,
+    keep::Keep,
     kind::{Address, Kind, Name},
     names,
 };
@@ -78,6 +79,13 @@ impl Object {
         })
     }
 
+    /// Keeps only what tells an object and its version from others. An annotation may hold a copy of the content.
+    pub fn parse_slim(kind: &Kind, json: &str) -> Result<Self, serde_json::Error> {
+        let mut metadata: Members = member(&serde_json::from_str(json)?, "metadata")?;
+        metadata.retain(|name, _| ["name", "namespace", "uid", "resourceVersion", "labels"].contains(&name.as_str()));
+        Self::parse(kind, &serde_json::to_string(&BTreeMap::from([("metadata", metadata)]))?)
+    }
+
     pub fn text(&self) -> &str {
         &self.text
     }
@@ -122,9 +130,41 @@ impl Object {
         self.finalizers.iter().any(|finalizer| finalizer == names::FINALIZER)
     }
 
+    /// Whether it is being deleted with `--cascade=orphan`, and the garbage collector is yet to free its children.
+    pub fn is_orphaning(&self) -> bool {
+        self.deleting && self.finalizers.iter().any(|finalizer| finalizer == "orphan")
+    }
+
     /// Ownership is by UID. Labels and names are anyone's to copy.
     pub fn is_controlled_by(&self, parent: &Object) -> bool {
         self.controller.as_ref().is_some_and(|owner| owner.uid == parent.uid)
+    }
+
+    /// A child that has to outlast the garbage collector has no owner reference, and names its parent instead.
+    pub fn is_child_of(&self, parent: &Object, kind: &Kind) -> bool {
+        self.is_controlled_by(parent) || (Keep::of(self).is_unowned() && self.names_only(parent, kind))
+    }
+
+    /// Whether nothing controls the object, and its annotation names this parent.
+    pub fn names_only(&self, parent: &Object, kind: &Kind) -> bool {
+        self.controller.is_none() && self.parent_name(kind).as_ref() == Some(&parent.name)
+    }
+
+    /// The parent of this kind that the object says it has. No namespaced parent has children elsewhere.
+    pub fn parent_name(&self, kind: &Kind) -> Option<Name> {
+        let near = |name: &str| Name::new(if kind.namespaced { &self.name.namespace } else { "" }, name);
+        match &self.controller {
+            Some(owner) => (owner.kind == kind.name).then(|| near(&owner.name)),
+            None => {
+                let said = self.annotation(names::PARENT)?;
+                Some(near(said.rsplit('/').next()?)).filter(|name| said == names::parent(kind, name))
+            }
+        }
+    }
+
+    /// What the children of one parent have in common: its UID, or else its [`names::parent`].
+    pub fn family(&self) -> Option<&str> {
+        self.controller.as_ref().map(|owner| owner.uid.as_str()).or_else(|| self.annotation(names::PARENT))
     }
 
     /// Orders the versions of one kind. `None` where the server's versions aren't numbers.

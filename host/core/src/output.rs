@@ -10,10 +10,14 @@ use crate::{
     contract::{self, Content},
     description::Description,
     digest::Digest,
-    json,
+    generated, json,
+    keep::Keep,
     kind::{Address, Kind, Name},
     limits::MAX_DEPTH,
-    names,
+    names, order,
+    plan::Live,
+    plugin::{Grants, Spec},
+    problem::{Problem, Reason},
 };
 
 /// Where a plugin's children may go.
@@ -21,9 +25,20 @@ use crate::{
 pub struct Rules {
     pub plugin: String,
     pub host_namespace: String,
-    /// Namespaces that a cluster-scoped parent may write to without owning them.
-    pub granted_namespaces: Vec<String>,
+    pub grants: Grants,
     pub max_children: usize,
+}
+
+impl Rules {
+    /// Without a spec, those of a Plugin that sets nothing.
+    pub fn new(plugin: &str, host_namespace: &str, spec: Option<&Spec>) -> Self {
+        Self {
+            plugin: plugin.into(),
+            host_namespace: host_namespace.into(),
+            grants: spec.map(|spec| spec.grants.clone()).unwrap_or_default(),
+            max_children: spec.map(|spec| spec.limits).unwrap_or_default().children as usize,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -42,7 +57,9 @@ pub struct Child {
     pub address: Address,
     /// With its namespace and the host's labels and annotations, but no owner reference.
     pub object: Value,
+    pub after: Vec<String>,
     pub leave: Vec<Vec<String>>,
+    pub keep: Keep,
     pub recreate: bool,
 }
 
@@ -70,8 +87,8 @@ impl Output {
             if !names::is_key(&key) {
                 return Err(format!("the child key `{key}` must be 1 to 253 letters, digits, `-`, `_` or `.`"));
             }
-            if output.pending.contains_key(&key) || output.children.iter().any(|earlier| earlier.key == key) {
-                return Err(format!("the child key `{key}` is used twice"));
+            if output.has_key(&key) || key == generated::KEY {
+                return Err(format!("the child key `{key}` is used twice, or is the host's own"));
             }
             output.add(child, parent, description, rules).map_err(|why| format!("child `{key}`: {why}"))?;
         }
@@ -79,7 +96,22 @@ impl Output {
         if parent.namespace.is_empty() {
             output.check_namespaces(rules)?;
         }
-        Ok(output)
+        order::check(&output).map(|()| output)
+    }
+
+    /// Why the first child that can't be rendered yet can't.
+    pub fn first_pending(&self) -> Option<Problem> {
+        self.pending.first_key_value().map(|(key, why)| Problem::new(Reason::ChildPending, format!("{key}: {why}")))
+    }
+
+    pub fn has_key(&self, key: &str) -> bool {
+        self.pending.contains_key(key) || self.children.iter().any(|child| child.key == key)
+    }
+
+    /// Whether the object is one of the children, or stands for one that can't be rendered yet.
+    pub fn wants(&self, live: &Live) -> bool {
+        self.children.iter().any(|child| live.is_at(&child.address))
+            || live.key().is_some_and(|key| self.pending.contains_key(key))
     }
 
     fn add(
@@ -90,9 +122,6 @@ impl Output {
         rules: &Rules,
     ) -> Result<(), String> {
         contract::check_options(raw.options.as_deref())?;
-        if !raw.after.is_empty() || raw.keep_when_omitted || raw.keep_after_parent {
-            return Err("this host neither orders nor keeps children".into());
-        }
         let text = match raw.content {
             Content::Object(text) => text,
             Content::NotYet(why) => {
@@ -111,12 +140,21 @@ impl Output {
             return Err(format!("{address} is also the child `{}`", twin.key));
         }
         check_metadata(&object, rules)?;
-        stamp(&mut object, &raw.key, &address, parent, description, rules);
-        if address.kind.is(&Kind::SECRET) {
-            normalise_secret(&mut object)?;
+        if description.generates_secrets && address == generated::address(parent, &rules.plugin) {
+            return Err(format!("{address} is where the host keeps generated secrets"));
         }
         let leave = raw.leave.iter().map(|pointer| left_path(pointer, &object)).collect::<Result<_, _>>()?;
-        self.children.push(Child { key: raw.key, address, object, leave, recreate: raw.recreate });
+        let keep = Keep {
+            when_omitted: raw.keep_when_omitted,
+            until_finalized: raw.keep_until_finalized && description.finalizes,
+            after_parent: raw.keep_after_parent,
+        };
+        let mut child = Child { key: raw.key, address, object, after: raw.after, leave, keep, recreate: raw.recreate };
+        child.stamp(parent, description, rules);
+        if child.address.kind.is(&Kind::SECRET) {
+            normalise_secret(&mut child.object)?;
+        }
+        self.children.push(child);
         Ok(())
     }
 
@@ -125,7 +163,7 @@ impl Output {
         for child in &self.children {
             let namespace = &child.address.name.namespace;
             if !namespace.is_empty()
-                && !rules.granted_namespaces.contains(namespace)
+                && !rules.grants.namespaces.contains(namespace)
                 && self.namespace(namespace).is_none()
             {
                 return Err(format!(
@@ -160,7 +198,7 @@ fn address(object: &Value, parent: &Name, description: &Description, rules: &Rul
         return Err("generateName would make a new object on every retry; give it a name".into());
     }
     let name = json::text(&metadata["name"]);
-    if matches!(name, "" | "." | "..") || name.len() > 253 || name.contains(['/', '%']) {
+    if !names::is_path_segment(name) {
         return Err("it needs a metadata.name of at most 253 bytes, without `/` or `%`".into());
     }
     let namespace = match (json::text(&metadata["namespace"]), parent.namespace.as_str()) {
@@ -210,22 +248,28 @@ fn check_metadata(object: &Value, rules: &Rules) -> Result<(), String> {
     }
 }
 
-fn stamp(object: &mut Value, key: &str, address: &Address, parent: &Name, description: &Description, rules: &Rules) {
-    // Status belongs to the child's own controller. Typed objects often carry an empty one.
-    json::remove(object, &["status".into()]);
-    if address.kind.namespaced {
-        object["metadata"]["namespace"] = address.name.namespace.as_str().into();
-    } else {
-        json::remove(object, &["metadata".into(), "namespace".into()]);
+impl Child {
+    pub(crate) fn stamp(&mut self, parent: &Name, description: &Description, rules: &Rules) {
+        let object = &mut self.object;
+        // Status belongs to the child's own controller. Typed objects often carry an empty one.
+        json::remove(object, &["status".into()]);
+        if self.address.kind.namespaced {
+            object["metadata"]["namespace"] = self.address.name.namespace.as_str().into();
+        } else {
+            json::remove(object, &["metadata".into(), "namespace".into()]);
+        }
+        let metadata = &mut object["metadata"];
+        metadata["labels"][names::MANAGED_BY] = names::manager(&rules.plugin).into();
+        metadata["annotations"][names::KEY] = self.key.as_str().into();
+        metadata["annotations"][names::PARENT] = names::parent(&description.crd.kind, parent).into();
+        if let Some(keep) = self.keep.annotation() {
+            metadata["annotations"][names::KEEP] = keep.into();
+        }
     }
-    let metadata = &mut object["metadata"];
-    metadata["labels"][names::MANAGED_BY] = names::manager(&rules.plugin).into();
-    metadata["annotations"][names::KEY] = key.into();
-    metadata["annotations"][names::PARENT] = format!("{}/{parent}", description.crd.kind.resource()).into();
 }
 
 /// The server moves `stringData` into `data`, where an applier of `stringData` neither owns keys nor removes them.
-fn normalise_secret(secret: &mut Value) -> Result<(), String> {
+pub fn normalise_secret(secret: &mut Value) -> Result<(), String> {
     let mut data = Map::new();
     for field in ["data", "stringData"] {
         let Some(entries) = json::remove(secret, &[field.into()]) else { continue };

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use crate::{
     digest::Digest,
     fields, json,
+    keep::Keep,
     kind::{Address, Kind},
     names,
     object::Object,
@@ -78,6 +79,17 @@ pub struct Write {
     intent: String,
 }
 
+impl Step<'_> {
+    /// The write of a step that asks for something new, and the object that it changes.
+    pub fn change(&self) -> Option<(&Write, Option<&Object>)> {
+        match &self.action {
+            Action::Create(write) if !write.is_repair => Some((write, None)),
+            Action::Update(write, before) if !write.is_repair => Some((write, Some(before))),
+            _ => None,
+        }
+    }
+}
+
 impl Plan<'_> {
     pub fn writes_nothing(&self) -> bool {
         self.prune.is_empty()
@@ -88,18 +100,17 @@ impl Plan<'_> {
 pub fn plan<'a>(output: &'a Output, situation: Situation<'a>) -> Plan<'a> {
     let steps = output.children.iter().map(|child| Step { child, action: decide(child, situation) }).collect();
     let is_unwanted = |live: &&Live| {
-        live.object.is_controlled_by(situation.parent)
+        !output.wants(live)
+            && live.object.is_child_of(situation.parent, situation.parent_kind)
             && !live.object.deleting
+            && !Keep::of(&live.object).when_omitted
             // Other controllers copy a child's labels and annotations, and a few its owner too. They don't apply as us.
             && !fields::applied_by(&live.object, situation.manager).is_null()
-            && !live.key().is_some_and(|key| output.pending.contains_key(key))
     };
-    let unrendered =
-        situation.live.iter().filter(|live| !output.children.iter().any(|child| live.is_at(&child.address)));
-    Plan { steps, prune: unrendered.filter(is_unwanted).collect() }
+    Plan { steps, prune: situation.live.iter().filter(is_unwanted).collect() }
 }
 
-fn decide<'a>(child: &Child, situation: Situation<'a>) -> Action<'a> {
+pub fn decide<'a>(child: &Child, situation: Situation<'a>) -> Action<'a> {
     let address = &child.address;
     let Some(Live { object: live, .. }) = situation.live.iter().find(|live| live.is_at(address)) else {
         let mut write = Write::new(child, situation, situation.can_block_deletion);
@@ -110,7 +121,7 @@ fn decide<'a>(child: &Child, situation: Situation<'a>) -> Action<'a> {
     if live.deleting {
         return Action::Blocked(Problem::new(Reason::ChildTerminating, format!("{address} is being deleted")));
     }
-    if !live.is_controlled_by(situation.parent) {
+    if !live.is_child_of(situation.parent, situation.parent_kind) {
         let holder =
             live.controller.as_ref().map_or("nothing".into(), |owner| format!("another {} {}", owner.kind, owner.name));
         let message =
@@ -135,14 +146,16 @@ fn decide<'a>(child: &Child, situation: Situation<'a>) -> Action<'a> {
 impl Write {
     fn new(child: &Child, situation: Situation, block_deletion: bool) -> Self {
         let mut body = child.object.clone();
-        body["metadata"]["ownerReferences"] = json!([{
-            "apiVersion": situation.parent_kind.api_version,
-            "kind": situation.parent_kind.name,
-            "name": situation.parent.name.name,
-            "uid": situation.parent.uid,
-            "controller": true,
-            "blockOwnerDeletion": block_deletion,
-        }]);
+        if !child.keep.is_unowned() {
+            body["metadata"]["ownerReferences"] = json!([{
+                "apiVersion": situation.parent_kind.api_version,
+                "kind": situation.parent_kind.name,
+                "name": situation.parent.name.name,
+                "uid": situation.parent.uid,
+                "controller": true,
+                "blockOwnerDeletion": block_deletion,
+            }]);
+        }
         let mut intent = body.clone();
         for path in &child.leave {
             json::remove(&mut intent, path);

@@ -89,11 +89,15 @@ impl fmt::Display for Source {
 }
 
 /// What the plugin may do beyond its parents' own namespaces.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
 pub struct Grants {
     /// Namespaces that a cluster-scoped parent may put children in without owning them.
-    #[serde(default)]
     pub namespaces: Vec<String>,
+    /// Namespaces whose objects the plugin may read for any parent, of the kinds that it declares.
+    pub read_namespaces: Vec<String>,
+    /// Whether it may read the cluster-scoped kinds that it declares.
+    pub read_cluster_scoped: bool,
 }
 
 /// What serves, and how its objects are doing.

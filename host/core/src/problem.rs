@@ -30,6 +30,7 @@ reasons![
     ChildPending,
     CatalogPending,
     FieldContested,
+    SecretLost,
     // On either.
     Forbidden,
     ApiError,

@@ -1,10 +1,33 @@
 //! The rights of the host and of each plugin. Only the CLI writes them.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use serde_json::{Value, json};
 
 use crate::{digest::Digest, kind::Kind, names};
+
+/// The kinds that a plugin touches, besides its parents'.
+#[derive(Debug, Clone, Default)]
+pub struct Reach {
+    pub writes: Vec<Kind>,
+    pub reads: Vec<Kind>,
+}
+
+impl Reach {
+    pub fn and(mut self, other: Self) -> Self {
+        self.writes.extend(other.writes);
+        self.reads.extend(other.reads);
+        self
+    }
+
+    /// One rule for each kind.
+    pub fn rules(&self) -> Vec<Rule> {
+        let writes =
+            self.writes.iter().map(|kind| Rule::on(kind, &["get", "list", "watch", "create", "patch", "delete"]));
+        let reads = self.reads.iter().map(|kind| Rule::on(kind, &["get", "list", "watch"]));
+        Vec::from_iter(writes.chain(reads).collect::<BTreeSet<_>>())
+    }
+}
 
 /// Verbs on one resource.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -62,10 +85,6 @@ pub fn parent_rules(parent: &Kind) -> Vec<Rule> {
     ]
 }
 
-pub fn child_rule(kind: &Kind) -> Rule {
-    Rule::on(kind, &["get", "list", "watch", "create", "patch", "delete"])
-}
-
 /// What the host needs to install a plugin's CRD.
 pub fn crd_rule(parent: &Kind) -> Rule {
     Rule::on(&Kind::CRD, &["create", "patch"]).only(parent.resource())
@@ -83,25 +102,15 @@ fn set_name(plugin: &str, purpose: &str, rules: &[Rule]) -> String {
     format!("operon:{plugin}:{purpose}:{}", &digest.hex()[..6])
 }
 
-/// The ServiceAccount, roles and bindings for a plugin that serves `parent` and writes `children`.
-pub fn for_plugin<'a>(
-    plugin: &str,
-    namespace: &str,
-    parent: &Kind,
-    children: impl IntoIterator<Item = &'a Kind>,
-) -> Vec<Value> {
+/// The ServiceAccount, roles and bindings for a plugin that serves `parent`.
+pub fn for_plugin(plugin: &str, namespace: &str, parent: &Kind, reach: &Reach) -> Vec<Value> {
     let account = names::service_account(plugin);
     let mut sets = vec![
         ("impersonate".to_owned(), vec![impersonation_rule(plugin)], names::HOST, Some(namespace)),
         ("crd".to_owned(), vec![crd_rule(parent)], names::HOST, None),
         ("parents".to_owned(), parent_rules(parent), account.as_str(), None),
     ];
-    for kind in children {
-        let set = (kind.plural.to_string(), vec![child_rule(kind)], account.as_str(), None);
-        if !sets.contains(&set) {
-            sets.push(set);
-        }
-    }
+    sets.extend(reach.rules().into_iter().map(|rule| (rule.resource.clone(), vec![rule], account.as_str(), None)));
     let mut objects = vec![service_account(&account, namespace)];
     for (purpose, rules, holder, scope) in sets {
         objects.extend(grant(&set_name(plugin, &purpose, &rules), &rules, scope, holder, namespace));

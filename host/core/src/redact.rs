@@ -19,12 +19,22 @@ impl Redactor {
     pub fn learn(&mut self, secret: &Value) {
         for encoded in json::members(&secret["data"]).map(|(_, value)| json::text(value)) {
             let plain = String::from_utf8_lossy(&BASE64_STANDARD.decode(encoded).unwrap_or_default()).into_owned();
-            if plain.len() >= SHORTEST {
-                let quoted = Value::from(plain.as_str()).to_string();
-                self.values.extend([encoded.into(), quoted[1..quoted.len() - 1].into(), plain]);
-            }
+            self.learn_plain(&plain);
+            self.add(encoded, plain.len());
         }
-        self.values.sort_by_key(|value| std::cmp::Reverse(value.len()));
+    }
+
+    pub fn learn_plain(&mut self, plain: &str) {
+        let quoted = Value::from(plain).to_string();
+        for form in [plain, &quoted[1..quoted.len() - 1], &BASE64_STANDARD.encode(plain)] {
+            self.add(form, plain.len());
+        }
+    }
+
+    fn add(&mut self, form: &str, plain_length: usize) {
+        if plain_length >= SHORTEST && !self.values.iter().any(|known| known == form) {
+            self.values.insert(self.values.partition_point(|known| known.len() >= form.len()), form.into());
+        }
     }
 
     pub fn scrub(&self, text: &mut String) {

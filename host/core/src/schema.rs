@@ -2,10 +2,13 @@
 
 use serde_json::Value;
 
-use crate::json::{items, members};
+use crate::{
+    json::{self, items, members},
+    suggest,
+};
 
 /// Calls `visit` on each schema directly inside this one.
-pub(crate) fn each_inner(schema: &mut Value, mut visit: impl FnMut(&mut Value)) {
+pub fn each_inner(schema: &mut Value, mut visit: impl FnMut(&mut Value)) {
     for (key, inner) in schema.as_object_mut().into_iter().flatten() {
         match (key.as_str(), inner) {
             ("items" | "additionalProperties", inner) => visit(inner),
@@ -47,46 +50,109 @@ pub fn fill_defaults(value: &mut Value, schema: &Value) {
     }
 }
 
-/// The faults of a custom resource, each with its field. Patterns and CEL rules are left to the API server.
-pub fn faults(object: &Value, schema: &Value) -> Vec<String> {
-    let mut content = object.clone();
-    if let Some(content) = content.as_object_mut() {
-        content.retain(|name, _| !matches!(name.as_str(), "apiVersion" | "kind" | "metadata" | "status"));
-    }
-    let mut found = Vec::new();
-    check(&content, schema, "", &mut found);
-    found
+/// One value in a custom resource, with its schema.
+#[derive(Clone, Copy)]
+pub struct Node<'a> {
+    pub value: &'a Value,
+    /// What stood in its place before an update.
+    pub old: Option<&'a Value>,
+    pub schema: &'a Value,
+    pub path: &'a str,
 }
 
-fn check(value: &Value, schema: &Value, path: &str, found: &mut Vec<String>) {
-    if value.is_null() && schema["nullable"] == true {
-        return;
+/// Finds further faults in a value that has the right type.
+pub type Extra<'a> = &'a dyn Fn(Node) -> Vec<String>;
+
+/// The faults of a custom resource, each after its field. Patterns, formats and CEL rules aren't checked.
+pub fn faults(object: &Value, schema: &Value) -> Vec<String> {
+    let mut object = object.clone();
+    json::remove(&mut object, &["status".into()]);
+    Node { value: &object, old: None, schema, path: "" }.faults(&|_| Vec::new())
+}
+
+impl Node<'_> {
+    pub fn faults(self, extra: Extra) -> Vec<String> {
+        self.check(extra, true)
     }
-    if let Some(fault) = type_fault(value, schema).or_else(|| bound_fault(value, schema)) {
-        return found.push(format!("{path}: {fault}"));
-    }
-    let field = |name: &str| if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") };
-    for name in items(&schema["required"]).iter().filter_map(Value::as_str) {
-        if value.get(name).is_none() {
-            found.push(format!("{}: is required", field(name)));
+
+    /// A schema inside `anyOf` and its like only narrows another, so it isn't `whole`.
+    fn check(self, extra: Extra, whole: bool) -> Vec<String> {
+        let Self { value, schema, path, .. } = self;
+        if value.is_null() && schema["nullable"] == true {
+            return Vec::new();
         }
-    }
-    for (name, member) in members(value) {
-        match member_schema(schema, name) {
-            Some(inner) => check(member, inner, &field(name), found),
-            None if schema["x-kubernetes-preserve-unknown-fields"] == true => {}
-            None => found.push(format!("{}: unknown field", field(name))),
+        if let Some(fault) = type_fault(value, schema).or_else(|| bound_fault(value, schema)) {
+            return vec![format!("{path}: {fault}")];
         }
+        let mut found = [self.check_members(extra, whole), self.check_items(extra, whole)].concat();
+        found.extend(self.check_choices(extra));
+        // As in the API server, rules see only values that have the right shape.
+        if found.is_empty() { extra(self) } else { found }
     }
-    if let Some(inner) = schema.get("items") {
-        for (at, item) in items(value).iter().enumerate() {
-            check(item, inner, &format!("{path}[{at}]"), found);
+
+    fn check_members(self, extra: Extra, whole: bool) -> Vec<String> {
+        let Self { value, schema, .. } = self;
+        let field = |name: &str| format!("{}.{name}", self.path).trim_start_matches('.').to_owned();
+        let required = items(&schema["required"]).iter().filter_map(Value::as_str);
+        let missing = required.filter(|name| value.is_object() && value.get(name).is_none());
+        let mut found: Vec<_> = missing.map(|name| format!("{}: is required", field(name))).collect();
+        let is_resource = self.path.is_empty() || schema["x-kubernetes-embedded-resource"] == true;
+        for (name, member) in members(value) {
+            let is_header = is_resource && ["apiVersion", "kind", "metadata"].contains(&name.as_str());
+            match member_schema(schema, name) {
+                Some(schema) => {
+                    let old = self.old.and_then(|old| old.get(name));
+                    found.extend(
+                        Node { value: member, old, schema, path: &field(name) }.check(extra, whole && !is_header),
+                    );
+                }
+                None if is_header || !whole || schema["x-kubernetes-preserve-unknown-fields"] == true => {}
+                None => {
+                    let hint = suggest::hint(name, members(&schema["properties"]).map(|(known, _)| known.as_str()));
+                    found.push(format!("{}: unknown field{hint}", field(name)));
+                }
+            }
         }
+        found
+    }
+
+    fn check_items(self, extra: Extra, whole: bool) -> Vec<String> {
+        let (list, keys, mut found) =
+            (items(self.value), items(&self.schema["x-kubernetes-list-map-keys"]), Vec::new());
+        let is_twin = |a: &Value, b: &Value| match json::text(&self.schema["x-kubernetes-list-type"]) {
+            "set" => a == b,
+            "map" => keys.iter().map(json::text).all(|key| a[key] == b[key]),
+            _ => false,
+        };
+        for (at, value) in list.iter().enumerate() {
+            let path = &format!("{}[{at}]", self.path);
+            if list[..at].iter().any(|earlier| is_twin(earlier, value)) {
+                found.push(format!("{path}: repeats an earlier item"));
+            }
+            let old = self.old.and_then(|old| items(old).iter().find(|old| is_twin(old, value)));
+            let schema = self.schema.get("items");
+            found.extend(schema.into_iter().flat_map(|schema| Node { value, old, schema, path }.check(extra, whole)));
+        }
+        found
+    }
+
+    fn check_choices(self, extra: Extra) -> Vec<String> {
+        let faults = |schema| Node { schema, ..self }.check(extra, false);
+        let fitting =
+            |keyword| Some(self.schema.get(keyword)?.as_array()?.iter().filter(|one| faults(one).is_empty()).count());
+        let broken = [
+            (fitting("anyOf") == Some(0), "must fit one of the schemas in anyOf"),
+            (fitting("oneOf").is_some_and(|count| count != 1), "must fit exactly one of the schemas in oneOf"),
+            (self.schema.get("not").is_some_and(|not| faults(not).is_empty()), "mustn't fit the schema in not"),
+        ];
+        let broken =
+            broken.into_iter().filter(|(is_broken, _)| *is_broken).map(|(_, why)| format!("{}: {why}", self.path));
+        items(&self.schema["allOf"]).iter().flat_map(faults).chain(broken).collect()
     }
 }
 
 fn type_fault(value: &Value, schema: &Value) -> Option<String> {
-    let is_integer = value.as_f64().is_some_and(|number| number.fract() == 0.0);
+    let is_integer = value.as_f64().is_some_and(|number| number.fract() == 0.0 && number.abs() <= i64::MAX as f64);
     let (fits, wanted) = match schema["type"].as_str() {
         Some("object") => (value.is_object(), "a map"),
         Some("array") => (value.is_array(), "a list"),
@@ -104,7 +170,7 @@ fn type_fault(value: &Value, schema: &Value) -> Option<String> {
 }
 
 fn bound_fault(value: &Value, schema: &Value) -> Option<String> {
-    if schema["enum"].as_array().is_some_and(|allowed| !allowed.contains(value)) {
+    if schema["enum"].as_array().is_some_and(|allowed| !allowed.iter().any(|one| json::same(one, value))) {
         return Some(format!("must be one of {}", schema["enum"]));
     }
     let (size, least, most, unit) = match value {
@@ -114,10 +180,24 @@ fn bound_fault(value: &Value, schema: &Value) -> Option<String> {
         Value::Object(map) => (map.len() as f64, "minProperties", "maxProperties", " entries long"),
         _ => return None,
     };
-    if let Some(least) = schema[least].as_f64().filter(|least| size < *least) {
-        return Some(format!("must be at least {least}{unit}"));
+    let is_exclusive = |keyword: &str| value.is_number() && schema[keyword] == true;
+    if let Some(least) = schema[least].as_f64() {
+        match is_exclusive("exclusiveMinimum") {
+            true if size <= least => return Some(format!("must be more than {least}")),
+            false if size < least => return Some(format!("must be at least {least}{unit}")),
+            _ => {}
+        }
     }
-    schema[most].as_f64().filter(|most| size > *most).map(|most| format!("must be at most {most}{unit}"))
+    if let Some(step) = schema["multipleOf"].as_f64().filter(|_| value.is_number())
+        && (size / step - (size / step).round()).abs() > 1e-9
+    {
+        return Some(format!("must be a multiple of {step}"));
+    }
+    let most = schema[most].as_f64()?;
+    match is_exclusive("exclusiveMaximum") {
+        true => (size >= most).then(|| format!("must be less than {most}")),
+        false => (size > most).then(|| format!("must be at most {most}{unit}")),
+    }
 }
 
 #[cfg(test)]
@@ -153,7 +233,7 @@ mod tests {
             [
                 "spec.image: is required",
                 "spec.env.DEBUG: must be a string: put it in quotes",
-                "spec.imgae: unknown field",
+                "spec.imgae: unknown field; did you mean `image`?",
                 "spec.port: must be at most 65535",
             ]
         );

@@ -7,10 +7,10 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     conditions,
-    contract::{self, Condition, Verdict},
+    contract::{self, Condition, Health, Verdict},
     json,
     limits::MAX_DEPTH,
-    problem::Problem,
+    problem::{Problem, Reason},
 };
 
 /// The members of `status` that the host adds to every CRD.
@@ -27,6 +27,12 @@ pub struct Record {
     /// Nothing runs, so being Ready proves nothing.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub idle: bool,
+    /// The finalize hook has succeeded, and isn't called again.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub finalized: bool,
+    /// The parent was deleted with `--cascade=orphan`, so the host deletes no child.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub orphaned: bool,
     /// By child key: see [`crate::plan::receipt`].
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub receipts: BTreeMap<String, String>,
@@ -111,6 +117,45 @@ impl Assessment {
     }
 }
 
+/// What stands between the children and the output.
+#[derive(Debug, Default)]
+pub struct Obstacles {
+    /// The first child that couldn't be written.
+    pub failure: Option<Problem>,
+    /// The first child that has to wait.
+    pub waiting: Option<Problem>,
+    /// The first repair that is being held back.
+    pub drift: Option<Problem>,
+}
+
+impl Obstacles {
+    pub fn add(&mut self, problem: Problem) {
+        match problem.reason {
+            Reason::FieldContested => &mut self.drift,
+            Reason::ChildTerminating | Reason::ChildPending => &mut self.waiting,
+            _ => &mut self.failure,
+        }
+        .get_or_insert(problem);
+    }
+
+    /// Only then is anything pruned.
+    pub fn is_empty(&self) -> bool {
+        self.failure.is_none() && self.waiting.is_none() && self.drift.is_none()
+    }
+
+    /// The parent's verdict, and the failure to back off from, if any.
+    pub fn weigh(&self, assessment: &Result<Assessment, Problem>) -> (Verdict, Option<Problem>) {
+        match (&self.failure, assessment) {
+            (Some(problem), _) | (None, Err(problem)) => (problem.clone().into(), Some(problem.clone())),
+            // The plugin may not call a parent ready while one of its children still has to wait.
+            (None, Ok(Assessment { verdict, .. })) => {
+                let waiting = self.waiting.clone().filter(|_| verdict.health == Health::Ready);
+                (waiting.map_or(verdict.clone(), Verdict::from), None)
+            }
+        }
+    }
+}
+
 fn check_word(what: &str, word: &str) -> Result<(), String> {
     let well_formed = word.len() <= 128
         && word.starts_with(|first: char| first.is_ascii_alphabetic())
@@ -171,7 +216,6 @@ fn if_changed(status: &Value, next: Map<String, Value>) -> Option<Value> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{contract::Health, problem::Reason};
 
     fn raw(health: Health, message: &str, status: &str, conditions: &[&str]) -> contract::Assessment {
         contract::Assessment {

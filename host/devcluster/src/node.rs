@@ -1,4 +1,5 @@
 //! A simulated node. It runs nothing: it takes every pod, and calls it Ready unless an image's name has `broken` in it.
+//! A Job's pod ends at once, unless that name has `slow` in it.
 
 use std::{sync::Arc, time::Duration};
 
@@ -75,8 +76,15 @@ async fn advance(client: Client, pod: DynamicObject, requests: Arc<Semaphore>) {
 fn running(spec: &Value) -> Value {
     let now = format!("{:.0}", jiff::Timestamp::now());
     let containers = spec["containers"].as_array().into_iter().flatten();
-    let works = |container: &Value| !container["image"].as_str().unwrap_or_default().contains("broken");
+    let says = |container: &Value, word: &str| container["image"].as_str().unwrap_or_default().contains(word);
+    let works = |container: &Value| !says(container, "broken");
     let ready = containers.clone().all(works);
+    // A pod that isn't restarted is a Job's.
+    let phase = match () {
+        () if spec["restartPolicy"] == "Always" || containers.clone().any(|one| says(one, "slow")) => "Running",
+        () if ready => "Succeeded",
+        () => "Failed",
+    };
     let condition = |name: &str, holds: bool| json!({ "type": name, "status": if holds { "True" } else { "False" }, "lastTransitionTime": now });
     let status = |container: &Value| {
         let state = match works(container) {
@@ -88,7 +96,7 @@ fn running(spec: &Value) -> Value {
         json!({ "name": container["name"], "image": container["image"], "imageID": "", "ready": works(container), "restartCount": 0, "state": state })
     };
     json!({
-        "phase": "Running",
+        "phase": phase,
         "startTime": now,
         "conditions": [condition("PodScheduled", true), condition("Initialized", true), condition("ContainersReady", ready), condition("Ready", ready)],
         "containerStatuses": containers.map(status).collect::<Value>(),

@@ -5,7 +5,12 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::resources::Resources;
+use serde_json::Value;
+
+use crate::{
+    resources::Resources,
+    shapes::{self, MapOf},
+};
 
 /// What to run.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -35,18 +40,60 @@ pub struct Spec {
         "rule": "self.all(name, name != '' && !name.contains('='))",
         "message": "the name of an environment variable can't be empty or contain '='",
     }]))]
+    #[schemars(with = "Option<MapOf<String>>")]
     pub env: Option<BTreeMap<String, String>>,
 
     /// ConfigMaps and Secrets whose keys become environment variables.
     #[schemars(length(max = 100))]
-    pub env_from: Option<Vec<EnvSource>>,
-
+    #[schemars(with = "Option<Vec<shapes::EnvSource>>")]
+    #[serde(default)]
+    pub env_from: Value,
+    /// Environment variables whose values are single keys of ConfigMaps and Secrets, by name.
+    #[schemars(with = "Option<MapOf<shapes::ValueSource>>", extend("maxProperties" = 500))]
+    #[serde(default)]
+    pub env_value_from: Value,
     /// CPU and memory. Each amount overrides the fleet's default for it, which starts as requests of 50m and 64Mi
     /// and a memory limit of 128Mi.
     pub resources: Option<Resources>,
 
     /// Secrets with credentials for the image's registry.
-    pub image_pull_secrets: Option<Vec<PullSecret>>,
+    #[schemars(with = "Option<Vec<shapes::Named>>")]
+    #[serde(default)]
+    pub image_pull_secrets: Value,
+    /// The pods' ServiceAccount.
+    pub service_account_name: Option<String>,
+    /// Further labels of the pods.
+    #[schemars(with = "Option<MapOf<String>>")]
+    pub pod_labels: Option<BTreeMap<String, String>>,
+    /// Annotations of the pods.
+    #[schemars(with = "Option<MapOf<String>>")]
+    pub pod_annotations: Option<BTreeMap<String, String>>,
+    /// Volumes, and where each is mounted.
+    #[schemars(with = "Option<Vec<shapes::Volume>>", length(max = 100))]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    #[serde(default)]
+    pub volumes: Value,
+    /// Further ports, of both the container and the Service.
+    #[schemars(with = "Option<Vec<shapes::Port>>", length(max = 100))]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    #[serde(default)]
+    pub ports: Value,
+    /// Restarts a container that stops answering.
+    #[schemars(with = "Option<shapes::Probe>")]
+    #[serde(default)]
+    pub liveness_probe: Value,
+    /// Holds the other probes back until the app has started.
+    #[schemars(with = "Option<shapes::Probe>")]
+    #[serde(default)]
+    pub startup_probe: Value,
+    /// Who the app runs as, and what it may do.
+    #[schemars(with = "Option<shapes::Security>")]
+    #[serde(default)]
+    pub security_context: Value,
+    /// A patch to the pod template, after the fleet's. The Plugin's config has to allow it.
+    #[schemars(with = "Option<MapOf<Value>>")]
+    #[serde(default)]
+    pub pod_template_patch: Value,
 }
 
 fn default_port() -> u16 {
@@ -55,42 +102,6 @@ fn default_port() -> u16 {
 
 fn default_health_path() -> String {
     "/healthz".into()
-}
-
-/// One ConfigMap or one Secret.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "has(self.configMapRef) != has(self.secretRef)",
-    "message": "set either configMapRef or secretRef",
-}]))]
-pub struct EnvSource {
-    /// Put before each key.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub prefix: Option<String>,
-    /// A ConfigMap in the app's namespace.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub config_map_ref: Option<Reference>,
-    /// A Secret in the app's namespace.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub secret_ref: Option<Reference>,
-}
-
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Reference {
-    /// Its name.
-    #[schemars(length(min = 1, max = 253))]
-    pub name: String,
-    /// Start the app even if it doesn't exist.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub optional: Option<bool>,
-}
-
-#[derive(Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct PullSecret {
-    /// The name of a Secret in the app's namespace.
-    #[schemars(length(min = 1, max = 253))]
-    pub name: String,
 }
 
 /// What runs.
@@ -117,9 +128,11 @@ pub struct Config {
     pub resources: Option<Resources>,
     /// Environment variables, where an app's `env` doesn't set them.
     #[serde(default)]
+    #[schemars(with = "MapOf<String>")]
     pub env: BTreeMap<String, String>,
     /// Labels for every Deployment, Service and pod.
     #[serde(default)]
+    #[schemars(with = "MapOf<String>")]
     pub labels: BTreeMap<String, String>,
     /// Whether apps are listed in the catalog.
     #[serde(default = "default_catalog")]
@@ -127,6 +140,16 @@ pub struct Config {
     /// The DNS domain in each app's URL.
     #[serde(default = "default_cluster_domain")]
     pub cluster_domain: String,
+    /// A patch to every pod template, such as one that adds a sidecar.
+    #[schemars(with = "Option<MapOf<Value>>")]
+    #[serde(default)]
+    pub pod_template_patch: Value,
+    /// Whether an app may have a podTemplatePatch of its own, with which it can set anything in its pods.
+    #[serde(default)]
+    pub allow_pod_template_patch: bool,
+    /// Whether pods are rolled when a ConfigMap or a Secret in envFrom or envValueFrom changes.
+    #[serde(default)]
+    pub restart_on_change: bool,
 }
 
 fn default_catalog() -> bool {

@@ -1,13 +1,14 @@
 //! Operon's default plugin: a DotnetApp becomes a Deployment and a Service.
 
 mod api;
+mod pod;
 mod resources;
-
-use std::collections::BTreeMap;
+mod restarts;
+mod shapes;
 
 use operon_sdk::{
-    Api, Assessment, Child, Column, Description, Error, Health, Input, Kind, Output, Plugin, Value, Verdict, json,
-    readiness, unexpanded,
+    Api, Assessment, Child, Column, Description, Error, Health, Input, Kind, Needs, Output, Plugin, Value, Verdict,
+    json, readiness,
 };
 
 use crate::{
@@ -44,12 +45,28 @@ impl Plugin for DotnetApp {
                 Column::status(),
                 Column::age(),
             ]);
-        Ok(Description::new("dotnetapp", env!("CARGO_PKG_VERSION"), api).writes(Kind::DEPLOYMENT).writes(Kind::SERVICE))
+        let plain = Description::new("dotnetapp", env!("CARGO_PKG_VERSION"), api)
+            .writes(Kind::DEPLOYMENT)
+            .writes(Kind::SERVICE);
+        Ok(if config.restart_on_change {
+            plain.reads(Kind::CONFIG_MAP).reads(Kind::SECRET).generates_secrets()
+        } else {
+            plain
+        })
+    }
+
+    fn needs(app: &App) -> Result<Needs, Error> {
+        Ok(restarts::needs(app))
     }
 
     fn render(app: &App) -> Result<Output, Error> {
         check_resources("spec.resources", app.spec.resources.as_ref())?;
-        let mut deployment = Child::new("deployment", deployment(app));
+        if !app.spec.pod_template_patch.is_null() && !app.config.allow_pod_template_patch {
+            return Err(Error::Invalid(
+                "spec.podTemplatePatch: the Plugin's config doesn't set allowPodTemplatePatch".into(),
+            ));
+        }
+        let mut deployment = Child::new("deployment", deployment(app)?);
         if app.spec.replicas.is_none() {
             deployment = deployment.leave("/spec/replicas");
         }
@@ -61,7 +78,7 @@ impl Plugin for DotnetApp {
     }
 
     fn assess(app: &App) -> Result<Assessment<Status>, Error> {
-        let deployment = app.children.get("deployment").unwrap_or(&Value::Null);
+        let deployment = app.child("deployment");
         let count = |field: &str| deployment["status"][field].as_i64().unwrap_or(0);
         let mut verdict = readiness::deployment(deployment);
 
@@ -79,7 +96,10 @@ impl Plugin for DotnetApp {
         let status = Status {
             replicas: count("replicas"),
             ready_replicas: count("readyReplicas"),
-            selector: selector(app).iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(","),
+            selector: members(&selector(app)["matchLabels"])
+                .map(|(key, value)| format!("{key}={}", value.as_str().unwrap_or_default()))
+                .collect::<Vec<_>>()
+                .join(","),
             url: url(app),
             rolled_out: rolled_out.map(String::from),
         };
@@ -89,74 +109,69 @@ impl Plugin for DotnetApp {
     }
 }
 
-fn deployment(app: &App) -> Value {
-    let spec = &app.spec;
-    // The API server refuses a list that names one Secret twice.
-    let mut pull_secrets = Vec::new();
-    for secret in spec.image_pull_secrets.iter().flatten() {
-        if !pull_secrets.contains(&secret) {
-            pull_secrets.push(secret);
-        }
-    }
-    json!({
+fn deployment(app: &App) -> Result<Value, Error> {
+    Ok(json!({
         "apiVersion": "apps/v1",
         "kind": "Deployment",
         "metadata": { "name": app.metadata.name, "labels": labels(app) },
-        "spec": {
-            "replicas": spec.replicas,
-            "selector": { "matchLabels": selector(app) },
-            "template": {
-                "metadata": { "labels": labels(app) },
-                "spec": {
-                    "imagePullSecrets": (!pull_secrets.is_empty()).then_some(pull_secrets),
-                    "containers": [{
-                        "name": "app",
-                        "image": spec.image,
-                        "ports": [{ "name": "http", "containerPort": spec.port, "protocol": "TCP" }],
-                        "env": env(app),
-                        "envFrom": spec.env_from,
-                        "readinessProbe": { "httpGet": { "path": spec.health_path, "port": "http" } },
-                        "resources": Resources::built_in()
-                            .overlay(app.config.resources.as_ref())
-                            .overlay(spec.resources.as_ref()),
-                    }],
-                },
-            },
-        },
-    })
+        "spec": { "replicas": app.spec.replicas, "selector": selector(app), "template": pod::template(app)? },
+    }))
 }
 
 fn service(app: &App) -> Value {
+    let further = |port: &Value| json!({ "name": port["name"], "port": port["port"], "targetPort": port["port"], "protocol": pod::protocol(port) });
+    let ports: Vec<_> = [main_port(app)].into_iter().chain(items(&app.spec.ports).iter().map(further)).collect();
     json!({
         "apiVersion": "v1",
         "kind": "Service",
         "metadata": { "name": app.metadata.name, "labels": labels(app) },
-        "spec": {
-            "type": "ClusterIP",
-            "selector": selector(app),
-            // By name, so that old and new pods both answer while a change of port rolls out.
-            "ports": [{ "name": "http", "port": 80, "targetPort": "http", "protocol": "TCP" }],
-        },
+        "spec": { "type": "ClusterIP", "selector": selector(app)["matchLabels"], "ports": ports },
     })
 }
 
-fn selector(app: &App) -> BTreeMap<String, String> {
-    BTreeMap::from([(NAME.into(), app.metadata.name.clone()), (MANAGED_BY.into(), app.manager())])
+/// It leads to the pods' port by name, so that old and new pods both answer while a change of port rolls out.
+fn main_port(app: &App) -> Value {
+    let mut port = json!({ "name": "http", "port": 80, "targetPort": "http", "protocol": "TCP" });
+    let live = items(&app.child("service")["spec"]["ports"]).iter().find(|live| live["port"] == 80);
+    let Some(live) = live.filter(|_| selector(app)["matchLabels"] != identity(app)) else { return port };
+    // An adopted Service keeps its port's name, which Ingresses refer to. It goes by number until every pod knows ours.
+    if live["name"].is_string() || items(&app.spec.ports).is_empty() {
+        port["name"] = live["name"].clone();
+    }
+    let deployment = app.child("deployment");
+    let is_named = deployment["spec"]["template"]["spec"]["containers"][0]["ports"][0]["name"] == "http";
+    if live["targetPort"] != "http" && !(is_named && readiness::deployment(deployment).health == Health::Ready) {
+        port["targetPort"] = app.spec.port.into();
+    }
+    port
 }
 
-fn labels(app: &App) -> BTreeMap<String, String> {
-    app.config.labels.clone().into_iter().chain(selector(app)).collect()
+fn identity(app: &App) -> Value {
+    json!({ NAME: app.metadata.name, MANAGED_BY: app.manager() })
+}
+
+/// A Deployment's selector can't change, so one that was adopted keeps its own.
+fn selector(app: &App) -> Value {
+    let live = &app.child("deployment")["spec"]["selector"];
+    if live["matchLabels"].is_object() { live.clone() } else { json!({ "matchLabels": identity(app) }) }
+}
+
+fn labels(app: &App) -> Value {
+    let mut labels = identity(app);
+    app.config.labels.iter().for_each(|(name, value)| labels[name] = value.as_str().into());
+    labels
 }
 
 fn url(app: &App) -> String {
     format!("http://{}.{}.svc.{}", app.metadata.name, app.metadata.namespace, app.config.cluster_domain)
 }
 
-fn env(app: &App) -> Vec<Value> {
-    let mut env = app.config.env.clone();
-    env.insert("ASPNETCORE_URLS".into(), format!("http://+:{}", app.spec.port));
-    env.extend(app.spec.env.clone().unwrap_or_default());
-    env.iter().map(|(name, value)| json!({ "name": name, "value": unexpanded(value) })).collect()
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn members(map: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    map.as_object().into_iter().flatten()
 }
 
 fn check_resources(field: &str, resources: Option<&Resources>) -> Result<(), Error> {

@@ -6,16 +6,21 @@ use operon_sdk::quantity::Quantity;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::shapes::MapOf;
+
 type Amounts = BTreeMap<String, Quantity>;
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(inline)]
 pub struct Resources {
     /// What the scheduler reserves, by resource: cpu, memory and so on.
     #[serde(default, skip_serializing_if = "Amounts::is_empty")]
+    #[schemars(with = "MapOf<Quantity>")]
     pub requests: Amounts,
     /// The most that the container may use, by resource.
     #[serde(default, skip_serializing_if = "Amounts::is_empty")]
+    #[schemars(with = "MapOf<Quantity>")]
     pub limits: Amounts,
 }
 

@@ -1,38 +1,21 @@
+use operon_sdk::testing::{Case, State};
+
 use super::*;
 
-fn app(spec: Value, config: Value) -> App {
-    let parent = json!({ "metadata": { "name": "greeter", "namespace": "shop" }, "spec": spec });
-    App::parse("dotnetapp", &parent.to_string(), &config.to_string()).unwrap()
+fn app(spec: Value, config: Value) -> Case<DotnetApp> {
+    Case::new(spec).named("shop", "greeter").config(config)
 }
 
-fn child(app: &App, key: &str) -> Value {
-    DotnetApp::render(app).unwrap().child(key).unwrap().object().unwrap().clone()
+fn child(app: &Case<DotnetApp>, key: &str) -> Value {
+    app.render().child(key).object().clone()
 }
 
 fn container(spec: Value, config: Value) -> Value {
     child(&app(spec, config), "deployment")["spec"]["template"]["spec"]["containers"][0].clone()
 }
 
-/// Assesses an app whose Deployment wants 3 replicas and is at generation 2 and revision 2.
-fn assess(deployment_status: Value, parent_status: Value) -> Assessment<Status> {
-    let mut app = app(json!({ "image": "greeter:2", "replicas": 3 }), json!({}));
-    let mut deployment = child(&app, "deployment");
-    deployment["metadata"]["generation"] = 2.into();
-    deployment["metadata"]["annotations"] = json!({ "deployment.kubernetes.io/revision": "2" });
-    deployment["status"] = deployment_status;
-    app.children.insert("deployment".into(), deployment);
-    app.status = parent_status;
-    DotnetApp::assess(&app).unwrap()
-}
-
-fn counts(seen: i64, all: i64, updated: i64, available: i64) -> Value {
-    json!({
-        "observedGeneration": seen,
-        "replicas": all,
-        "updatedReplicas": updated,
-        "availableReplicas": available,
-        "readyReplicas": available,
-    })
+fn three_replicas() -> Case<DotnetApp> {
+    app(json!({ "image": "greeter:2", "replicas": 3 }), json!({}))
 }
 
 #[test]
@@ -44,7 +27,6 @@ fn an_image_alone_gets_the_defaults() {
             "image": "greeter:1",
             "ports": [{ "name": "http", "containerPort": 8080, "protocol": "TCP" }],
             "env": [{ "name": "ASPNETCORE_URLS", "value": "http://+:8080" }],
-            "envFrom": null,
             "readinessProbe": { "httpGet": { "path": "/healthz", "port": "http" } },
             "resources": { "requests": { "cpu": "50m", "memory": "64Mi" }, "limits": { "memory": "128Mi" } },
         })
@@ -60,8 +42,7 @@ fn the_port_reaches_the_container_and_aspnet() {
 
 #[test]
 fn replicas_are_left_to_others_only_when_left_out() {
-    let left =
-        |spec| DotnetApp::render(&app(spec, json!({}))).unwrap().child("deployment").unwrap().left_to_others().to_vec();
+    let left = |spec| app(spec, json!({})).render().child("deployment").raw.leave.clone();
     assert_eq!(left(json!({ "image": "i" })), ["/spec/replicas"]);
     assert!(left(json!({ "image": "i", "replicas": 0 })).is_empty());
 }
@@ -89,8 +70,7 @@ fn an_inherited_amount_never_contradicts_the_apps_own() {
 #[test]
 fn a_request_above_its_own_limit_is_invalid() {
     let spec = json!({ "image": "i", "resources": { "requests": { "cpu": "2" }, "limits": { "cpu": "500m" } } });
-    let error = DotnetApp::render(&app(spec, json!({}))).unwrap_err();
-    assert_eq!(error, Error::Invalid("spec.resources: the cpu request is above its limit".into()));
+    app(spec, json!({})).assert_invalid("spec.resources: the cpu request is above its limit");
 }
 
 #[test]
@@ -107,7 +87,7 @@ fn fleet_labels_reach_pods_but_not_the_selector() {
         deployment["spec"]["selector"]["matchLabels"],
         json!({ NAME: "greeter", MANAGED_BY: "dotnetapp-operator" })
     );
-    assert!(DotnetApp::describe(&app(json!({ "image": "i" }), json!({ "labels": { NAME: "x" } })).config).is_err());
+    app(json!({ "image": "i" }), json!({ "labels": { NAME: "x" } })).assert_invalid("selects each app's pods");
 }
 
 #[test]
@@ -119,56 +99,130 @@ fn a_pull_secret_named_twice_is_listed_once() {
 
 #[test]
 fn the_catalog_entry_gives_image_and_url_unless_turned_off() {
-    let entry = |config| DotnetApp::render(&app(json!({ "image": "i" }), config)).unwrap().entry().map(String::from);
+    let entry = |config| app(json!({ "image": "i" }), config).render().entry().map(String::from);
     assert_eq!(entry(json!({})).unwrap(), r#"{"image":"i","url":"http://greeter.shop.svc.cluster.local"}"#);
     assert_eq!(entry(json!({ "catalog": false })), None);
 }
 
 #[test]
 fn an_unreadable_spec_names_its_field() {
-    let parent = json!({ "metadata": { "name": "a" }, "spec": { "image": "i", "port": "http" } });
-    let error = App::parse("dotnetapp", &parent.to_string(), "{}").err().unwrap();
-    assert_eq!(error, Error::Invalid(r#"spec.port: invalid type: string "http", expected u16"#.into()));
+    let app = app(json!({ "image": "i", "port": "http" }), json!({}));
+    assert_eq!(app.error(), Error::Invalid(r#"spec.port: invalid type: string "http", expected u16"#.into()));
 }
 
 #[test]
 fn ready_needs_the_latest_template_on_every_replica_and_no_other() {
-    for (status, reason) in [
-        (counts(2, 3, 3, 3), "AllReplicasReady"),
-        (counts(1, 3, 3, 3), "WaitingForReplicas"),
-        (counts(2, 3, 2, 3), "WaitingForReplicas"),
-        (counts(2, 4, 3, 3), "WaitingForReplicas"),
-        (counts(2, 3, 3, 2), "WaitingForReplicas"),
-        (json!({}), "WaitingForReplicas"),
+    let assess = |state: State| three_replicas().observe("deployment", state).assess();
+    assess(State::ready()).assert_ready().assert_status(json!({ "replicas": 3, "readyReplicas": 3 }));
+    for state in [
+        State::new(),
+        State::mid_rollout(),
+        State::ready().with(json!({ "metadata": { "generation": 2 } })),
+        State::ready().with(json!({ "status": { "updatedReplicas": 2 } })),
+        State::ready().with(json!({ "status": { "replicas": 4 } })),
+        State::ready().with(json!({ "status": { "availableReplicas": 2 } })),
     ] {
-        assert_eq!(assess(status.clone(), Value::Null).verdict.reason, reason, "{status}");
+        assess(state).assert_progressing("WaitingForReplicas");
     }
 }
 
 #[test]
 fn terminating_pods_hold_up_a_rollout_but_not_a_settled_app() {
-    let mut status = counts(2, 3, 3, 3);
-    status["terminatingReplicas"] = 1.into();
-    assert_eq!(assess(status.clone(), json!({ "rolledOut": "1" })).verdict.health, Health::Progressing);
-    assert_eq!(assess(status, json!({ "rolledOut": "2" })).verdict.health, Health::Ready);
-    assert_eq!(assess(counts(2, 3, 3, 3), json!({ "rolledOut": "1" })).status.rolled_out.unwrap(), "2");
+    let assess = |terminating: i64, rolled_out: &str| {
+        let metadata = json!({ "annotations": { "deployment.kubernetes.io/revision": "2" } });
+        let state =
+            State::ready().with(json!({ "metadata": metadata, "status": { "terminatingReplicas": terminating } }));
+        three_replicas().edit(json!({ "status": { "rolledOut": rolled_out } })).observe("deployment", state).assess()
+    };
+    assess(1, "1").assert_progressing("WaitingForReplicas");
+    assess(1, "2").assert_ready();
+    assess(0, "1").assert_ready().assert_status(json!({ "rolledOut": "2" }));
 }
 
 #[test]
 fn a_failure_counts_only_when_it_is_about_the_latest_template() {
-    for (condition, reason) in [
-        (
-            json!({ "type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded" }),
-            "ProgressDeadlineExceeded",
-        ),
-        (json!({ "type": "ReplicaFailure", "status": "True", "reason": "FailedCreate" }), "ReplicaFailure"),
-    ] {
-        let verdict = |seen| {
-            let mut status = counts(seen, 1, 1, 0);
-            status["conditions"] = json!([condition]);
-            assess(status, Value::Null).verdict
+    let quota = json!([{ "type": "ReplicaFailure", "status": "True", "reason": "FailedCreate" }]);
+    for (status, reason) in
+        [(json!({}), "ProgressDeadlineExceeded"), (json!({ "conditions": quota }), "ReplicaFailure")]
+    {
+        let assess = |generation: i64| {
+            let state = State::failed().with(json!({ "metadata": { "generation": generation }, "status": status }));
+            three_replicas().observe("deployment", state).assess()
         };
-        assert_eq!((verdict(2).health, verdict(2).reason.as_str()), (Health::Failed, reason));
-        assert_eq!(verdict(1).health, Health::Progressing);
+        assess(1).assert_failed(reason);
+        assess(2).assert_progressing("WaitingForReplicas");
     }
+}
+
+#[test]
+fn a_real_services_settings_reach_its_pod_and_its_service() {
+    let spec = json!({
+        "image": "i",
+        "serviceAccountName": "orders",
+        "podLabels": { "tier": "web", NAME: "stolen" },
+        "envValueFrom": { "Db": { "secretKeyRef": { "name": "s", "key": "k" } } },
+        "volumes": [{ "name": "tmp", "mountPath": "/tmp", "emptyDir": {} }],
+        "ports": [{ "name": "metrics", "port": 9090 }],
+        "startupProbe": { "failureThreshold": 30 },
+        "securityContext": { "runAsUser": 1654, "readOnlyRootFilesystem": true },
+    });
+    let rendered = app(spec, json!({})).render();
+    rendered.child("service").assert_has(json!({ "spec": { "ports": [{ "name": "metrics", "port": 9090 }] } }));
+    rendered.child("deployment").assert_has(json!({ "spec": { "template": {
+        "metadata": { "labels": { "tier": "web", NAME: "greeter" } },
+        "spec": {
+            "serviceAccountName": "orders",
+            "securityContext": { "runAsUser": 1654, "readOnlyRootFilesystem": null },
+            "volumes": [{ "name": "tmp", "emptyDir": {}, "mountPath": null }],
+            "containers": [{
+                "name": "app",
+                "env": [{ "name": "Db", "valueFrom": { "secretKeyRef": { "key": "k" } } }],
+                "startupProbe": { "httpGet": { "path": "/healthz" }, "failureThreshold": 30 },
+                "securityContext": { "readOnlyRootFilesystem": true, "runAsUser": null },
+                "volumeMounts": [{ "name": "tmp", "mountPath": "/tmp", "emptyDir": null }],
+            }],
+        },
+    } } }));
+}
+
+#[test]
+fn an_apps_own_patch_needs_leave_and_comes_after_the_fleets() {
+    let sidecar = |image: &str| json!({ "spec": { "containers": [{ "name": "proxy", "image": image }] } });
+    let spec = json!({ "image": "i", "podTemplatePatch": sidecar("own") });
+    app(spec.clone(), json!({})).assert_invalid("allowPodTemplatePatch");
+    let config = json!({ "podTemplatePatch": sidecar("fleet"), "allowPodTemplatePatch": true });
+    let containers = json!([{ "name": "app", "image": "i" }, { "name": "proxy", "image": "own" }]);
+    app(spec, config)
+        .render()
+        .child("deployment")
+        .assert_has(json!({ "spec": { "template": { "spec": { "containers": containers } } } }));
+}
+
+#[test]
+fn an_adopted_service_leads_to_old_and_new_pods_throughout() {
+    let theirs = json!({ "selector": { "matchLabels": { "release": "r", NAME: null, MANAGED_BY: null } } });
+    let spec = |state: State| {
+        let ports = json!({ "spec": { "ports": [{ "name": "web", "port": 80, "targetPort": "web" }] } });
+        let app =
+            three_replicas().observe("service", ports).observe("deployment", state.with(json!({ "spec": theirs })));
+        child(&app, "service")["spec"].clone()
+    };
+    assert_eq!(spec(State::mid_rollout())["selector"], json!({ "release": "r" }));
+    let targets = [State::mid_rollout(), State::ready()].map(|state| spec(state)["ports"][0].clone());
+    assert_eq!(
+        json!(targets.map(|port| [port["name"].clone(), port["targetPort"].clone()])),
+        json!([["web", 8080], ["web", "http"]])
+    );
+}
+
+#[test]
+fn the_restart_mark_follows_only_what_is_used_and_depends_on_the_key() {
+    let mark = |data: Value, key: &str| {
+        let spec = json!({ "image": "i", "envValueFrom": { "A": { "secretKeyRef": { "name": "s", "key": "a" } } } });
+        let app = app(spec, json!({ "restartOnChange": true })).related("secret/s", [json!({ "data": data })]);
+        child(&app.secret("config-key", key), "deployment")["spec"]["template"]["metadata"]["annotations"].clone()
+    };
+    let first = mark(json!({ "a": "1" }), "k");
+    assert_eq!(first, mark(json!({ "a": "1", "unused": "2" }), "k"));
+    assert!(first != mark(json!({ "a": "2" }), "k") && first != mark(json!({ "a": "1" }), "other"));
 }

@@ -33,7 +33,7 @@ pub struct Assessment<Status> {
     pub status: Status,
     /// Reconciles the parent again after this long, even if nothing changes.
     pub requeue_after: Option<Duration>,
-    conditions: Vec<wit::Condition>,
+    pub(crate) conditions: Vec<wit::Condition>,
 }
 
 impl<Status> Assessment<Status> {

@@ -1,39 +1,4 @@
-//! Write an Operon plugin: implement [`Plugin`], then call [`export!`].
-//!
-//! ```
-//! use operon_sdk::{Api, Child, Description, Empty, Error, Input, Kind, Output, Plugin, json};
-//!
-//! #[derive(serde::Deserialize, schemars::JsonSchema)]
-//! struct Spec {
-//!     /// What the note says.
-//!     text: String,
-//! }
-//!
-//! struct Notes;
-//!
-//! impl Plugin for Notes {
-//!     type Spec = Spec;
-//!     type Status = Empty;
-//!     type Config = Empty;
-//!
-//!     fn describe(_: &Empty) -> Result<Description, Error> {
-//!         let api = Api::new("example.com/v1", "Note", "notes");
-//!         Ok(Description::new("notes", "1.0.0", api).writes(Kind::CONFIG_MAP))
-//!     }
-//!
-//!     fn render(input: &Input<Self>) -> Result<Output, Error> {
-//!         let note = json!({
-//!             "apiVersion": "v1",
-//!             "kind": "ConfigMap",
-//!             "metadata": { "name": input.metadata.name },
-//!             "data": { "text": input.spec.text },
-//!         });
-//!         Ok(Output::new([Child::new("note", note)]))
-//!     }
-//! }
-//!
-//! operon_sdk::export!(Notes);
-//! ```
+//! Write an Operon plugin: implement [`Plugin`], then call [`export!`]. [`testing`] runs it under `cargo test`.
 
 mod api;
 mod assessment;
@@ -42,10 +7,14 @@ mod env;
 mod guest;
 mod input;
 pub mod log;
+mod needs;
 mod output;
+mod patch;
 pub mod quantity;
 pub mod readiness;
 mod schema;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod testing;
 
 pub use api::{Api, Column};
 pub use assessment::{Assessment, Health, Verdict};
@@ -55,7 +24,9 @@ pub use env::unexpanded;
 #[doc(hidden)]
 pub use guest::Exported;
 pub use input::{Input, Metadata};
-pub use output::{Child, Output};
+pub use needs::{Needs, Secret, Selection};
+pub use output::{Child, Cleanup, Output};
+pub use patch::patch;
 pub use serde_json::{Value, json};
 
 use schemars::JsonSchema;
@@ -65,9 +36,9 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub mod bindings {
     wit_bindgen::generate!({
         path: "../../wit",
-        world: "plugin",
+        world: "plugin-with-needs-and-finalize",
         pub_export_macro: true,
-        export_macro_name: "export_reconciler",
+        export_macro_name: "export_guest",
         default_bindings_module: "operon_sdk::bindings",
         additional_derives: [PartialEq],
     });
@@ -92,6 +63,21 @@ pub trait Plugin: Sized {
     fn assess(input: &Input<Self>) -> Result<Assessment<Self::Status>, Error> {
         Ok(Assessment::of_children(&input.children))
     }
+
+    /// Asks for other objects and for generated secrets. The input has no children yet.
+    ///
+    /// It is called only if the description [reads](Description::reads) a kind or
+    /// [generates secrets](Description::generates_secrets).
+    fn needs(_input: &Input<Self>) -> Result<Needs, Error> {
+        Ok(Needs::new())
+    }
+
+    /// Runs in place of `render` while the parent is being deleted, until its verdict is ready.
+    ///
+    /// It is called only if the description says that the plugin [finalizes](Description::finalizes).
+    fn finalize(_input: &Input<Self>) -> Result<Cleanup<Self::Status>, Error> {
+        Ok(Cleanup::done())
+    }
 }
 
 /// A spec, status or config with no fields.
@@ -107,7 +93,7 @@ macro_rules! export {
         #[cfg(target_arch = "wasm32")]
         const _: () = {
             type OperonExport = $crate::Exported<$plugin>;
-    $crate::bindings::export_reconciler!(OperonExport with_types_in $crate::bindings);
+    $crate::bindings::export_guest!(OperonExport with_types_in $crate::bindings);
         };
     };
 }

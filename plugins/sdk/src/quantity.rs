@@ -67,6 +67,10 @@ impl<'de> Deserialize<'de> for Quantity {
 }
 
 impl JsonSchema for Quantity {
+    fn inline_schema() -> bool {
+        true
+    }
+
     fn schema_name() -> Cow<'static, str> {
         "Quantity".into()
     }

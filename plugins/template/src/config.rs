@@ -25,6 +25,15 @@ pub struct Config {
     pub partials: BTreeMap<String, String>,
     /// By key.
     pub children: BTreeMap<String, ChildConfig>,
+    /// Other objects to read, which templates see under `related`. By key.
+    #[serde(default)]
+    pub reads: BTreeMap<String, ReadConfig>,
+    /// Random values to generate once for each parent, which templates see under `secrets`. By name.
+    #[serde(default)]
+    pub secrets: BTreeMap<String, SecretConfig>,
+    /// Children to make when a parent is deleted. It goes once they are all ready. By key.
+    #[serde(default)]
+    pub finalize: BTreeMap<String, ChildConfig>,
     /// The parent's status fields, by name.
     #[serde(default)]
     pub status: BTreeMap<String, StatusField>,
@@ -77,6 +86,16 @@ pub struct ChildConfig {
     pub when: Option<String>,
     /// An expression for a list. There is a child for each `item` in it.
     pub each: Option<String>,
+    /// An expression for a list of patches to the rendered object.
+    pub patches: Option<String>,
+    /// An expression. While it is false the child isn't rendered, and what exists of it stays.
+    pub wait_until: Option<String>,
+    /// The keys of the children that must be up to date and ready before this one is created or changed.
+    #[serde(default)]
+    pub after: Vec<String>,
+    /// What the child outlasts.
+    #[serde(default)]
+    pub keep: Vec<Keep>,
     /// JSON pointers to fields that belong to others whenever the template doesn't render them.
     #[serde(default)]
     pub leave: Vec<String>,
@@ -91,6 +110,53 @@ pub struct ChildConfig {
     pub plural: Option<String>,
     /// For a custom kind that has no namespace.
     pub cluster_scoped: Option<bool>,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Keep {
+    WhenOmitted,
+    UntilFinalized,
+    AfterParent,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ReadConfig {
+    pub api_version: String,
+    pub kind: String,
+    /// An expression for the object's name. Templates get that object, or none.
+    pub name: Option<String>,
+    /// An expression for a label selector, as text or as a map. Templates get a list.
+    pub selector: Option<String>,
+    /// An expression for the namespace, in place of the parent's.
+    pub namespace: Option<String>,
+    /// An expression. Nothing is read unless it is true.
+    pub when: Option<String>,
+    /// The kind's plural, where English rules get it wrong.
+    pub plural: Option<String>,
+    /// For a custom kind that has no namespace.
+    pub cluster_scoped: Option<bool>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SecretConfig {
+    /// 32 unless set.
+    pub length: Option<u32>,
+    /// The characters to draw from, in place of letters and digits.
+    pub alphabet: Option<String>,
+    /// Keep the value when the parent goes.
+    #[serde(default)]
+    pub keep_after_parent: bool,
+}
+
+impl Config {
+    /// Each child and each child of `finalize`: where it stands in the config, its key, and its settings.
+    pub fn all_children(&self) -> impl Iterator<Item = (String, &String, &ChildConfig)> {
+        let sections = [("children", &self.children), ("finalize", &self.finalize)].into_iter();
+        sections.flat_map(|(section, all)| all.iter().map(move |(key, child)| (format!("{section}.{key}"), key, child)))
+    }
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

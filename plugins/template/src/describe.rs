@@ -2,14 +2,15 @@
 
 use operon_sdk::{Api, Column, Description, Kind, Value, json};
 
-use crate::config::{ApiConfig, ChildConfig, Config, StatusField};
+use crate::config::{ApiConfig, ChildConfig, Config, ReadConfig, StatusField};
 
 /// Kubernetes's own kinds that have no namespace. The host checks each kind against the cluster.
-const CLUSTER_SCOPED: [&str; 9] = [
+const CLUSTER_SCOPED: [&str; 10] = [
     "ClusterRole",
     "ClusterRoleBinding",
     "IngressClass",
     "Namespace",
+    "Node",
     "PersistentVolume",
     "PriorityClass",
     "RuntimeClass",
@@ -23,17 +24,33 @@ pub fn describe(config: &Config) -> Result<Description, String> {
     let version = config.version.as_deref().unwrap_or(env!("CARGO_PKG_VERSION"));
     let mut description = Description::new(&config.name, version, api(&config.api, status));
     let mut kinds = Vec::new();
-    for (key, child) in &config.children {
+    for (place, key, child) in config.all_children() {
         if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)) {
-            return Err(format!("children: the key `{key}` must be letters, digits, `-` or `_`"));
+            return Err(format!("{place}: the key must be letters, digits, `-` or `_`"));
         }
-        let kind = child_kind(child).map_err(|why| format!("children.{key}: {why}"))?;
+        if config.children.contains_key(key) && config.finalize.contains_key(key) {
+            return Err(format!("finalize.{key}: the key is also a child's"));
+        }
+        let siblings = if config.children.contains_key(key) { &config.children } else { &config.finalize };
+        if let Some(unknown) = child.after.iter().find(|earlier| !siblings.contains_key(*earlier)) {
+            return Err(format!("{place}.after: there is no `{unknown}` beside it"));
+        }
+        let kind = child_kind(child).map_err(|why| format!("{place}: {why}"))?;
         if !kinds.contains(&kind) {
             kinds.push(kind.clone());
             description = description.writes(kind);
         }
     }
-    Ok(description)
+    for (key, read) in &config.reads {
+        if read.name.is_some() == read.selector.is_some() {
+            return Err(format!("reads.{key}: set either name or selector"));
+        }
+        description = description.reads(read_kind(read));
+    }
+    if !config.secrets.is_empty() {
+        description = description.generates_secrets();
+    }
+    Ok(if config.finalize.is_empty() { description } else { description.finalizes() })
 }
 
 fn api(config: &ApiConfig, status: Value) -> Api {
@@ -87,9 +104,16 @@ fn child_kind(child: &ChildConfig) -> Result<Kind, String> {
             _ => Err(format!("the template needs exactly one unindented `{field}:` line, in plain text")),
         }
     };
-    let (api_version, name) = (stated("apiVersion")?, stated("kind")?);
-    let kind = Kind::new(api_version, name, &child.plural.clone().unwrap_or_else(|| plural(name)));
-    Ok(if child.cluster_scoped.unwrap_or(CLUSTER_SCOPED.contains(&name)) { kind.cluster_scoped() } else { kind })
+    Ok(kind(stated("apiVersion")?, stated("kind")?, child.plural.as_deref(), child.cluster_scoped))
+}
+
+pub fn read_kind(read: &ReadConfig) -> Kind {
+    kind(&read.api_version, &read.kind, read.plural.as_deref(), read.cluster_scoped)
+}
+
+fn kind(api_version: &str, name: &str, stated_plural: Option<&str>, cluster_scoped: Option<bool>) -> Kind {
+    let kind = Kind::new(api_version, name, &stated_plural.map_or_else(|| plural(name), String::from));
+    if cluster_scoped.unwrap_or(CLUSTER_SCOPED.contains(&name)) { kind.cluster_scoped() } else { kind }
 }
 
 fn plural(kind: &str) -> String {

@@ -50,15 +50,11 @@ pub struct Engine<'a> {
     sources: Vec<(String, &'a str)>,
 }
 
-pub fn child_template(key: &str) -> String {
-    format!("children.{key}")
-}
-
 impl<'a> Engine<'a> {
     pub fn new(config: &'a Config) -> Result<Self, Fault> {
         let mut sources = vec![(PRELUDE.to_owned(), config.prelude.as_str())];
         sources.extend(config.partials.iter().map(|(name, source)| (name.clone(), source.as_str())));
-        sources.extend(config.children.iter().map(|(key, child)| (child_template(key), child.template.as_str())));
+        sources.extend(config.all_children().map(|(place, _, child)| (place, child.template.as_str())));
         let mut engine = Self { environment: environment(), sources };
         for (at, (name, source)) in engine.sources.iter().enumerate() {
             if engine.sources[..at].iter().any(|(earlier, _)| earlier == name) {
@@ -222,6 +218,13 @@ fn environment<'a>() -> Environment<'a> {
             .ok_or_else(|| invalid(format!("`{value}` isn't a quantity")))
     });
     environment.add_filter("unexpanded", |text: &str| operon_sdk::unexpanded(text));
+    for (name, is_picked) in [("pick", true), ("omit", false)] {
+        environment.add_filter(name, move |map: Value, names: Vec<String>| {
+            let mut kept = to_json(&map)?.as_object().cloned().unwrap_or_default();
+            kept.retain(|name, _| names.contains(name) == is_picked);
+            Ok::<_, Error>(from_json(&kept))
+        });
+    }
     environment.add_filter("dig", |value: Value, path: &str, fallback: Option<Value>| {
         let found = path
             .split('.')

@@ -1,31 +1,31 @@
+use operon_sdk::testing::{Case, State};
+
 use super::*;
 
 const HEAD: &str = "apiVersion: v1\nkind: ConfigMap\n";
 
 /// `extra` is merged into a config that has one child, `c`, whose template is [`HEAD`] and `body`.
-fn input(body: &str, spec: Value, extra: Value) -> Input<Template> {
+fn input(body: &str, spec: Value, extra: Value) -> Case<Template> {
     let api = json!({ "apiVersion": "example.com/v1", "kind": "Note", "spec": {} });
     let mut config =
         json!({ "name": "notes", "api": api, "children": { "c": { "template": format!("{HEAD}{body}") } } });
     for (key, value) in extra.as_object().into_iter().flatten() {
-        let holder = if ["when", "each", "leave", "ready", "failed"].contains(&key.as_str()) {
+        let holder = if ["when", "each", "leave", "ready", "failed", "waitUntil", "keep"].contains(&key.as_str()) {
             &mut config["children"]["c"]
         } else {
             &mut config
         };
         holder[key] = value.clone();
     }
-    let parent = json!({ "metadata": { "name": "n", "namespace": "ns" }, "spec": spec });
-    Input::parse("notes", &parent.to_string(), &config.to_string()).unwrap()
+    Case::new(spec).config(config)
 }
 
 fn data(body: &str, spec: Value, extra: Value) -> Value {
-    Template::render(&input(body, spec, extra)).unwrap().child("c").unwrap().object().unwrap()["data"].clone()
+    input(body, spec, extra).render().child("c").object()["data"].clone()
 }
 
 fn mistake(body: &str, extra: Value) -> String {
-    let input = input(body, json!({ "text": "t", "pairs": [["a", 1], ["a", 2]] }), extra);
-    match Template::describe(&input.config).and_then(|_| Template::render(&input)).unwrap_err() {
+    match input(body, json!({ "text": "t", "pairs": [["a", 1], ["a", 2]] }), extra).error() {
         Error::Retry(why) | Error::Invalid(why) => why,
     }
 }
@@ -142,23 +142,16 @@ fn mistakes_give_the_template_and_the_line() {
 #[test]
 fn fail_blames_the_parents_spec() {
     let failing = input("", json!({}), json!({ "prelude": "{{ fail('spec.host is taken') }}" }));
-    assert_eq!(Template::render(&failing), Err(Error::Invalid("spec.host is taken".into())));
+    assert_eq!(failing.error(), Error::Invalid("spec.host is taken".into()));
 }
 
 #[test]
 fn when_each_and_leave_shape_the_output() {
-    let render = |spec, extra| {
-        Template::render(&input(
-            "metadata:\n  name: {{ item | default('one') }}\nsize: {{ spec | dig('size') }}",
-            spec,
-            extra,
-        ))
-        .unwrap()
-    };
-    assert_eq!(render(json!({}), json!({ "when": "spec.size is defined" })), Output::childless());
-    let several = render(json!({ "names": ["a", "b"] }), json!({ "each": "spec.names" }));
-    assert!(several.child("c.a").is_some() && several.child("c.b").is_some());
-    let left = |spec| render(spec, json!({ "leave": ["/size"] })).child("c").unwrap().left_to_others().len();
+    let body = "metadata:\n  name: {{ item | default('one') }}\nsize: {{ spec | dig('size') }}";
+    let render = |spec, extra| input(body, spec, extra).render();
+    assert!(render(json!({}), json!({ "when": "spec.size is defined" })).keys().is_empty());
+    assert_eq!(render(json!({ "names": ["a", "b"] }), json!({ "each": "spec.names" })).keys(), ["c.a", "c.b"]);
+    let left = |spec| render(spec, json!({ "leave": ["/size"] })).child("c").raw.leave.len();
     assert_eq!([left(json!({})), left(json!({ "size": 0 }))], [1, 0]);
 }
 
@@ -175,12 +168,64 @@ fn expressions_decide_readiness_and_status() {
         ("new", Health::Progressing, "WaitingForChild"),
         ("lost", Health::Failed, "ChildFailed"),
     ] {
-        let mut input = input("", json!({}), extra.clone());
-        input.children.insert("c".into(), json!({ "data": { "state": state } }));
-        let assessment = Template::assess(&input).unwrap();
+        let assessment =
+            input("", json!({}), extra.clone()).observe("c", json!({ "data": { "state": state } })).assess();
         assert_eq!(
             (assessment.verdict.health, assessment.verdict.reason.as_str(), &assessment.status["state"]),
             (health, reason, &json!(state))
         );
     }
+}
+
+#[test]
+fn after_stands_for_every_child_that_a_key_renders() {
+    let named = format!("{HEAD}metadata: {{ name: {{{{ item }}}} }}");
+    let children = json!({
+        "many": { "template": named, "each": "['a', 'b']" },
+        "none": { "template": HEAD, "when": "false" },
+        "last": { "template": HEAD, "after": ["many", "none"], "keep": ["whenOmitted", "afterParent"] },
+    });
+    let rendered = input("", json!({}), json!({ "children": children })).render();
+    let last = &rendered.child("last").raw;
+    assert_eq!(last.after, ["many.a", "many.b"]);
+    assert!(last.keep_when_omitted && last.keep_after_parent && !last.keep_until_finalized);
+    let typo = json!({ "children": { "c": { "template": HEAD, "after": ["d"] } } });
+    assert_eq!(mistake("", typo), "children.c.after: there is no `d` beside it");
+}
+
+#[test]
+fn templates_see_what_was_read_and_generated() {
+    let extra = json!({
+        "reads": {
+            "one": { "apiVersion": "v1", "kind": "ConfigMap", "name": "spec.source" },
+            "all": { "apiVersion": "v1", "kind": "ConfigMap", "selector": "{'team': spec.source}" },
+        },
+        "secrets": { "token": {} },
+        "waitUntil": "related.one",
+    });
+    let case = |source| {
+        input(
+            "data: [{{ related.one.data }}, {{ related.all }}, {{ secrets.token }}]",
+            json!({ "source": source }),
+            extra.clone(),
+        )
+    };
+    assert_eq!(
+        format!("{:?}", case("s").render().child("c").raw.content),
+        r#"Content::NotYet("Waiting until related.one")"#
+    );
+    let found = case("s").related("one", [json!({ "data": 1 })]).secret("token", "t");
+    found.render().child("c").assert_has(json!({ "data": [1, [], "t"] }));
+    case("s,other").assert_invalid("can't be a label");
+}
+
+#[test]
+fn a_parent_goes_once_its_finalize_children_are_ready() {
+    let case =
+        || input("", json!({}), json!({ "finalize": { "job": { "template": "apiVersion: batch/v1\nkind: Job" } } }));
+    let (children, before) = case().finalize();
+    assert_eq!(children.keys(), ["job"]);
+    before.assert_progressing("Finalizing");
+    case().observe("job", State::failed()).finalize().1.assert_failed("JobFailed");
+    case().observe("job", State::ready()).finalize().1.assert_ready();
 }

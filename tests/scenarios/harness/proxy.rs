@@ -43,6 +43,7 @@ pub struct Seen {
     /// As `PATCH /api/v1/…`, with `WATCH` for the method of a watch.
     pub line: String,
     pub at: Timestamp,
+    pub is_for_metadata: bool,
 }
 
 struct Rule {
@@ -154,7 +155,8 @@ impl Shared {
     async fn handle(self: Arc<Self>, request: Request<Incoming>) -> io::Result<Response<Body>> {
         let is_watch = request.uri().query().is_some_and(|query| query.contains("watch=true"));
         let line = format!("{} {}", if is_watch { "WATCH" } else { request.method().as_str() }, request.uri());
-        self.seen.lock().push(Seen { line: line.clone(), at: Timestamp::now() });
+        let is_for_metadata = format!("{:?}", request.headers().get("accept")).contains("PartialObjectMetadata");
+        self.seen.lock().push(Seen { line: line.clone(), at: Timestamp::now(), is_for_metadata });
         let (head, body) = request.into_parts();
         let request = Request::from_parts(head, body.collect().await.map_err(io::Error::other)?.to_bytes().into());
 

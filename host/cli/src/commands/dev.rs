@@ -10,21 +10,27 @@ use operon_devcluster::{Binaries, Cluster as LocalCluster, KUBERNETES_VERSION};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+mod watch;
+
 use super::{
     rollout,
     run::{HostArgs, on_signal},
     setup,
 };
-use crate::{cluster::Cluster, print, sandbox};
+use crate::{cluster::Cluster, print, project::Project, sandbox};
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "It prints the shell commands that point kubectl at the cluster, and never touches your own kubeconfig."
+    after_help = "It prints the shell commands that point kubectl at the cluster, and never touches your own kubeconfig.\n\n\
+    Examples:\n  operon dev\n  operon dev --watch web-app"
 )]
 pub struct Args {
     /// A folder with etcd, kube-apiserver and kube-controller-manager [default: install them from conda-forge]
     #[arg(long, value_name = "DIR", env = "OPERON_KUBE_BIN")]
     kube_bin: Option<PathBuf>,
+    /// Build and install the plugin in this project, and again whenever one of its files is saved
+    #[arg(long, value_name = "DIR", conflicts_with = "no_host")]
+    watch: Option<PathBuf>,
     /// Run no host. One can be started with the kubeconfig in $OPERON_HOST_KUBECONFIG
     #[arg(long)]
     no_host: bool,
@@ -41,6 +47,7 @@ pub struct Args {
 pub async fn run(mut args: Args) -> Result<()> {
     args.host.all_at_once = true;
     args.host.check()?;
+    args.watch.as_deref().map(Project::open).transpose()?;
     let cache =
         sandbox::cache_dir().or(args.kube_bin.clone()).context("there is no cache folder: set OPERON_CACHE_DIR")?;
     let binaries = Binaries::find(args.kube_bin.as_deref(), &cache)?;
@@ -86,14 +93,23 @@ async fn serve(args: Args, binaries: Binaries) -> Result<()> {
         print::line(format_args!("export OPERON_HOST_KUBECONFIG={}", quoted(&host_kubeconfig)))?;
     }
     print::line(format_args!("export KUBECONFIG={}", quoted(&local.kubeconfig())))?;
-    loop {
-        if let Some(ended) = host.try_join_next() {
-            return ended?;
+    let upkeep = async {
+        loop {
+            if let Some(ended) = host.try_join_next() {
+                return ended?;
+            }
+            if let Some(name) = local.ended() {
+                bail!("{name} has ended. The end of its log:\n{}", local.log_tail(name));
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
         }
-        if let Some(name) = local.ended() {
-            bail!("{name} has ended. The end of its log:\n{}", local.log_tail(name));
-        }
-        tokio::time::sleep(Duration::from_secs(1)).await;
+    };
+    match &args.watch {
+        None => upkeep.await,
+        Some(dir) => tokio::select! {
+            ended = upkeep => ended,
+            never = watch::follow(&cluster, dir) => match never {},
+        },
     }
 }
 

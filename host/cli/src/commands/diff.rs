@@ -9,31 +9,26 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, bail};
-use operon_controller::{api::Selection, preview, store};
+use anyhow::{Result, bail};
+use operon_controller::{preview, related};
 use operon_core::{
     diff::{Candidate, Preview, Summary},
-    digest::Digest,
     evolution::{self, Direction},
-    kind::Kind,
     ledger::Ledger,
     names,
     object::Object,
-    output::Rules,
-    plan::Live,
-    plugin::Spec,
+    problem::Problem,
     program::Program,
-    rollout::tag,
 };
 
 use super::install::Installation;
 use crate::{
-    builtins,
-    cluster::{Cluster, ClusterArgs},
+    cluster::ClusterArgs,
     diff_report::{Format, Report},
     grants,
-    plugin_args::{MAX_COMPONENT, PluginArgs},
-    print, sandbox,
+    plugin_args::PluginArgs,
+    print,
+    served::Served,
 };
 
 #[derive(clap::Args)]
@@ -64,36 +59,12 @@ pub async fn run(args: Args) -> Result<bool> {
     cluster.require_setup().await?;
     let candidate = Installation::for_cluster(&cluster, &args.plugin, args.name, args.plugin.config()?).await?;
     let (name, description) = (&candidate.name, &candidate.program.description);
-    let ledger = cluster.ledger(name).await?;
-    let spec = cluster.plugin(name).await?.map(|plugin| Spec::of(&plugin)).transpose().map_err(anyhow::Error::msg)?;
-    let limits = spec.as_ref().map(|spec| spec.limits).unwrap_or_default();
-    let rules = Rules {
-        plugin: name.clone(),
-        host_namespace: cluster.namespace.clone(),
-        granted_namespaces: spec.map(|spec| spec.grants.namespaces).unwrap_or_default(),
-        max_children: limits.children as usize,
-    };
-    let mut programs = HashMap::new();
-    for revision in ledger.in_use() {
-        let load = async {
-            let builtin = builtins::ALL.iter().find(|builtin| Digest::of(builtin.component) == revision.code.digest);
-            let code = match builtin {
-                Some(builtin) => builtin.component.into(),
-                None => store::read(&cluster.api, &cluster.namespace, &revision.code.digest, MAX_COMPONENT).await?,
-            };
-            let config = serde_json::from_slice(
-                &store::read(&cluster.api, &cluster.namespace, &revision.config, MAX_COMPONENT).await?,
-            )?;
-            anyhow::Ok(Program::new(sandbox::start(sandbox::cache_dir())?.load(&code, limits)?, &config)?)
-        };
-        programs.insert(
-            revision.id.clone(),
-            load.await.with_context(|| format!("can't load revision {}, to compare with", revision.id))?,
-        );
-    }
+    let served = Served::named(&cluster, name).await?;
+    let (ledger, programs, kind) = (&served.ledger, served.programs().await?, &description.crd.kind);
 
     let started = Instant::now();
-    let (mut parents, children) = list(&cluster, name, &description.crd.kind, &ledger).await?;
+    let (mut parents, children) = (served.parents(kind).await?, served.children("").await?);
+    parents.retain(|parent| !parent.deleting);
     let (all_parents, listed) = (parents.clone(), started.elapsed());
     let mut summary = Summary::default();
     if let Some(wanted) = &args.parent {
@@ -104,17 +75,13 @@ pub async fn run(args: Args) -> Result<bool> {
     } else {
         summary.held = parents.extract_if(.., |parent| parent.is_set(names::HOLD)).count();
     }
+    let lookup = related::blocking_lookup(cluster.api.clone());
+    let (program, rules) = (&candidate.program, &served.rules);
     let preview = |parent: &Object| {
-        let current = programs
-            .get(ledger.placement.revision_of(&tag(&parent.name), ledger.serving.as_deref().unwrap_or_default()));
-        Preview::of(
-            parent,
-            children.get(&parent.uid).map_or(&[], Vec::as_slice),
-            current,
-            Candidate { program: &candidate.program, rules: &rules },
-        )
+        let current = served.revision_of(&parent.name).and_then(|revision| programs.get(&revision.id));
+        Preview::of(parent, &children.of(parent, kind), current, Candidate { program, rules, lookup: &lookup })
     };
-    survey(&parents, &preview, &mut summary);
+    survey(&parents, &preview, &mut summary)?;
     if let Err(error) = preview::dry_run(&cluster.api.clone().with_manager(&names::manager(name)), &mut summary).await {
         eprintln!("note: without dry runs, rejections and recreations aren't found: {error}");
     }
@@ -125,11 +92,11 @@ pub async fn run(args: Args) -> Result<bool> {
         started.elapsed() - listed
     );
 
-    let wanted = grants::wanted(&cluster, name, &description.crd.kind, &description.child_kinds(), &ledger);
+    let wanted = grants::wanted(&cluster, name, &description.crd.kind, &description.reach(), ledger);
     let report = Report {
         kind: &description.crd.kind,
         summary: &summary,
-        crd: crd_changes(&candidate.program, &ledger, &programs, &all_parents),
+        crd: crd_changes(&candidate.program, ledger, &programs, &all_parents),
         rbac: grants::differences(&cluster, name, &wanted)
             .await?
             .into_iter()
@@ -143,34 +110,12 @@ pub async fn run(args: Args) -> Result<bool> {
     Ok(report.has_changes())
 }
 
-/// The parents, and their children by the parent's UID.
-async fn list(
-    cluster: &Cluster,
-    plugin: &str,
-    kind: &Kind,
-    ledger: &Ledger,
-) -> Result<(Vec<Arc<Object>>, HashMap<String, Vec<Live>>)> {
-    let fetch = async |kind: &Kind, selection: Selection| match cluster.api.list(kind, &selection).await {
-        Err(error) if error.is_not_found() => Ok(Vec::new()),
-        listed => listed.with_context(|| format!("can't list {}", kind.resource())),
-    };
-    let parents =
-        fetch(kind, Selection::default()).await?.into_iter().filter(|parent| !parent.deleting).map(Arc::new).collect();
-    let mut children: HashMap<_, Vec<_>> = HashMap::new();
-    for kind in ledger.watched_kinds() {
-        for child in
-            fetch(&kind, Selection::labelled("", format!("{}={}", names::MANAGED_BY, names::manager(plugin)))).await?
-        {
-            if let Some(owner) = child.controller.clone() {
-                children.entry(owner.uid).or_default().push(Live { kind: kind.clone(), object: child.into() });
-            }
-        }
-    }
-    Ok((parents, children))
-}
-
 /// Previews on every core, and adds the results in order, so that the examples are the same in each run.
-fn survey(parents: &[Arc<Object>], preview: &(impl Fn(&Object) -> Preview + Sync), summary: &mut Summary) {
+fn survey(
+    parents: &[Arc<Object>],
+    preview: &(impl Fn(&Object) -> Result<Preview, Problem> + Sync),
+    summary: &mut Summary,
+) -> Result<()> {
     let (next, (sender, receiver)) = (AtomicUsize::new(0), mpsc::sync_channel(256));
     std::thread::scope(|scope| {
         for sender in vec![sender; std::thread::available_parallelism().map_or(1, usize::from).min(16)] {
@@ -185,7 +130,7 @@ fn survey(parents: &[Arc<Object>], preview: &(impl Fn(&Object) -> Preview + Sync
         for (at, done) in receiver {
             early.insert(at, done);
             while let Some(preview) = early.remove(&added) {
-                summary.add(preview);
+                summary.add(preview?);
                 added += 1;
             }
             if last_told.elapsed() > interval {
@@ -193,7 +138,8 @@ fn survey(parents: &[Arc<Object>], preview: &(impl Fn(&Object) -> Preview + Sync
                 last_told = Instant::now();
             }
         }
-    });
+        Ok(())
+    })
 }
 
 fn crd_changes(

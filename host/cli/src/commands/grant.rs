@@ -35,5 +35,7 @@ pub async fn renew(cluster: &Cluster, plugin: &str) -> Result<bool> {
     let Some(parent) = installed.or(ledger.candidate.as_ref().map(|candidate| &candidate.parent)) else {
         return Ok(false);
     };
-    grants::set(cluster, plugin, &grants::wanted(cluster, plugin, parent, &[], &ledger)).await.map(|()| true)
+    grants::set(cluster, plugin, &grants::wanted(cluster, plugin, parent, &Default::default(), &ledger))
+        .await
+        .map(|()| true)
 }

@@ -14,11 +14,12 @@ use operon_core::{
     rejection::Meaning,
     trust::Proof,
 };
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::{
     cluster::{Cluster, ClusterArgs},
-    files, grants,
+    files::{self, Config},
+    grants,
     plugin_args::{Component, PluginArgs},
     print,
 };
@@ -90,12 +91,12 @@ impl Args {
 pub struct Installation {
     pub name: String,
     pub component: Component,
-    pub config: Map<String, Value>,
+    pub config: Config,
     pub program: Program,
 }
 
 impl Installation {
-    pub fn new(component: Component, name: Option<String>, config: Map<String, Value>) -> Result<Self> {
+    pub fn new(component: Component, name: Option<String>, config: Config) -> Result<Self> {
         let program = component.configure(&config)?;
         let name = name.unwrap_or_else(|| program.description.name.clone());
         if !names::is_plugin_name(&name) {
@@ -112,7 +113,7 @@ impl Installation {
         cluster: &Cluster,
         plugin: &PluginArgs,
         name: Option<String>,
-        config: Option<Map<String, Value>>,
+        config: Option<Config>,
     ) -> Result<Self> {
         let spec_of =
             async |name: &str| anyhow::Ok(cluster.plugin(name).await?.and_then(|existing| Spec::of(&existing).ok()));
@@ -121,9 +122,10 @@ impl Installation {
             None => None,
         };
         let component = plugin.load(named.as_ref().map(|spec| spec.limits).unwrap_or_default()).await?;
-        let first = Self::new(component, name, config.clone().or(named.map(|spec| spec.config)).unwrap_or_default())?;
+        let first =
+            Self::new(component, name, config.clone().or(named.map(|spec| spec.config.into())).unwrap_or_default())?;
         match spec_of(&first.name).await? {
-            Some(existing) if config.is_none() => Self::new(first.component, Some(first.name), existing.config)
+            Some(existing) if config.is_none() => Self::new(first.component, Some(first.name), existing.config.into())
                 .context(
                     "the Plugin's present config doesn't suit this plugin; pass --config, with /dev/null for none",
                 ),
@@ -133,8 +135,8 @@ impl Installation {
 
     fn plugin(&self) -> Value {
         let mut spec = json!({ "source": self.component.source });
-        if !self.config.is_empty() {
-            spec["config"] = self.config.clone().into();
+        if !self.config.settings.is_empty() {
+            spec["config"] = self.config.settings.clone().into();
         }
         json!({ "apiVersion": Kind::PLUGIN.api_version, "kind": Kind::PLUGIN.name, "metadata": { "name": self.name }, "spec": spec })
     }
@@ -142,7 +144,7 @@ impl Installation {
     pub fn manifests(&self, namespace: &str, with_crd: bool) -> Vec<Value> {
         let description = &self.program.description;
         let mut objects = Vec::from_iter(with_crd.then(|| description.crd.manifest(&self.name)));
-        objects.extend(rbac::for_plugin(&self.name, namespace, &description.crd.kind, &description.child_kinds()));
+        objects.extend(rbac::for_plugin(&self.name, namespace, &description.crd.kind, &description.reach()));
         if self.component.source.stored.is_some() {
             objects.extend(blob::config_maps(&self.component.bytes, namespace));
         }
@@ -162,7 +164,7 @@ impl Installation {
         grants::set(
             cluster,
             &self.name,
-            &grants::wanted(cluster, &self.name, &description.crd.kind, &description.child_kinds(), &ledger),
+            &grants::wanted(cluster, &self.name, &description.crd.kind, &description.reach(), &ledger),
         )
         .await
     }

@@ -2,17 +2,22 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use operon_core::{
-    json::text,
     limits::Limits,
     names,
+    needs::Query,
     object::Object,
     output::Rules,
-    program::{Program, Transcript},
-    schema,
+    program::{Scene, Transcript},
 };
+use operon_kit::{builtin, replay::Subject};
 use serde_json::{Value, json};
 
-use crate::{cluster, files, plugin_args::PluginArgs, print};
+use crate::{
+    cluster,
+    files::{self, Document},
+    plugin_args::PluginArgs,
+    print,
+};
 
 #[derive(clap::Args)]
 #[command(after_help = "The children lack only their owner references, which need a parent that exists.\n\n\
@@ -20,7 +25,7 @@ use crate::{cluster, files, plugin_args::PluginArgs, print};
 pub struct Args {
     #[command(flatten)]
     plugin: PluginArgs,
-    /// The parents, as YAML or JSON; `-` is stdin. May be repeated
+    /// The parents, as YAML or JSON: a file, a folder, or `-` for stdin. May be repeated
     #[arg(short, long = "filename", value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     /// YAML documents, or a JSON `List`
@@ -41,35 +46,15 @@ enum Format {
 }
 
 pub async fn run(args: &Args) -> Result<()> {
-    let limits = Limits::default();
-    let program = args.plugin.load(limits).await?.configure(&args.plugin.config()?.unwrap_or_default())?;
-    let kind = &program.description.crd.kind;
-    let rules = Rules {
-        plugin: program.description.name.clone(),
-        host_namespace: args.namespace.clone(),
-        granted_namespaces: args.grant_namespace.clone(),
-        max_children: limits.children as usize,
-    };
-    let (mut parents, mut children) = (0, Vec::new());
-    for path in &args.files {
-        for object in files::objects(path)? {
-            let label =
-                format!("{}: {} {}", files::label(path), text(&object["kind"]), text(&object["metadata"]["name"]));
-            if object["kind"] != *kind.name {
-                eprintln!("note: {} is skipped: the plugin serves {}", label.trim_end(), kind.name);
-                continue;
-            }
-            parents += 1;
-            children.extend(render(&program, &rules, object).with_context(|| label.trim_end().to_owned())?);
-        }
+    let program = args.plugin.load(Limits::default()).await?.configure(&args.plugin.config()?.unwrap_or_default())?;
+    let mut rules = Rules::new(&program.description.name, &args.namespace, None);
+    rules.grants.namespaces = args.grant_namespace.clone();
+    let subject = Subject::new(program);
+    let (kind, mut children) = (&subject.program.description.crd.kind.name, Vec::new());
+    for parent in files::objects(&args.files, |object| object["kind"] == **kind, kind)? {
+        children.extend(render(&subject, &rules, &parent)?);
     }
-    if parents == 0 {
-        bail!(
-            "there is no {} in {}",
-            kind.name,
-            args.files.iter().map(|path| files::label(path)).collect::<Vec<_>>().join(", ")
-        );
-    }
+    subject.admission.notes().iter().for_each(|note| eprintln!("note: {note}"));
     match args.output {
         Format::Yaml => print::yaml(&children),
         Format::Json => {
@@ -78,39 +63,31 @@ pub async fn run(args: &Args) -> Result<()> {
     }
 }
 
-fn render(program: &Program, rules: &Rules, object: Value) -> Result<Vec<Value>> {
-    let parent = admit(program, object)?;
-    let mut transcript = Transcript::default();
-    let output = program.render(&parent, &[], rules, &mut transcript);
-    transcript.logs.iter().for_each(|line| eprintln!("{:?}: {}", line.level, line.message));
-    let output = output?;
-    output.pending.iter().for_each(|(key, why)| eprintln!("note: the child `{key}` can't be rendered yet: {why}"));
-    Ok(output.children.into_iter().map(|child| child.object).collect())
-}
-
-/// Does to a parent what the API server would before a plugin sees it.
-fn admit(program: &Program, mut object: Value) -> Result<Object> {
-    let crd = &program.description.crd;
-    if object["apiVersion"] != *crd.kind.api_version {
-        bail!("apiVersion: must be {}", crd.kind.api_version);
-    }
-    if !names::is_dns_subdomain(text(&object["metadata"]["name"])) {
-        bail!(
-            "metadata.name: must be lower-case letters, digits, `-` or `.`, and start and end with a letter or digit"
-        );
-    }
-    let namespace = &mut object["metadata"]["namespace"];
-    *namespace = match namespace.as_str() {
-        _ if !crd.kind.namespaced => Value::Null,
-        Some(name) if names::is_dns_label(name) => name.into(),
-        _ if namespace.is_null() || namespace == "" => "default".into(),
-        _ => bail!("metadata.namespace: must be at most 63 lower-case letters, digits or inner dashes"),
+fn render(Subject { program, admission }: &Subject, rules: &Rules, document: &Document) -> Result<Vec<Value>> {
+    let title = format!("{}: ", document.title());
+    let parent = match admission.admit(document.value.clone(), None) {
+        Ok(parent) => Object::parse(&program.description.crd.kind, &parent.to_string()).context("metadata")?,
+        Err(faults) => bail!(
+            "{}",
+            faults.iter().map(|fault| document.explain(&title, fault)).collect::<Vec<_>>().join("\n       ")
+        ),
     };
-    operon_core::json::drop_nulls(&mut object["metadata"]);
-    schema::fill_defaults(&mut object, crd.schema());
-    let faults = schema::faults(&object, crd.schema());
-    if !faults.is_empty() {
-        bail!("{}", faults.join("; "));
+    let nothing = |query: &Query| {
+        eprintln!("note: {title}with no cluster, the plugin doesn't find {query}");
+        Ok(Vec::new())
+    };
+    let mut transcript = Transcript::default();
+    let output = program.observe((&parent, &[]), rules, &nothing, &mut transcript).and_then(|observed| {
+        if !observed.secrets.is_empty() {
+            eprintln!("note: {title}its generated secrets are stand-ins that anyone can work out");
+        }
+        program.render(Scene { parent: &parent, observed: &observed, rules }, &mut transcript)
+    });
+    transcript.logs.iter().for_each(|line| eprintln!("{:?}: {}", line.level, line.message));
+    let output = output.map_err(|problem| anyhow::Error::msg(document.explain(&title, &problem.message)))?;
+    output.pending.iter().for_each(|(key, why)| eprintln!("note: the child `{key}` can't be rendered yet: {why}"));
+    for child in &output.children {
+        builtin::faults(&child.object).iter().for_each(|fault| eprintln!("warning: {}: {fault}", child.address));
     }
-    Object::parse(&crd.kind, &object.to_string()).context("metadata")
+    Ok(output.children.into_iter().map(|child| child.object).collect())
 }

@@ -6,7 +6,6 @@ use operon_core::{
     manifests, names,
     plugin::Source,
 };
-use serde_json::Map;
 
 use super::{grant, install::Installation};
 use crate::{
@@ -77,5 +76,5 @@ pub fn default_plugin() -> Result<Installation> {
     let mut component = Component::builtin(names::DEFAULT_PLUGIN)?;
     // With no digest, applying the output of a later `setup --dry-run` changes no revision either.
     component.source = Source { digest: None, ..component.source };
-    Installation::new(component, None, Map::new())
+    Installation::new(component, None, Default::default())
 }

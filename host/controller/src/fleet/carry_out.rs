@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -12,10 +13,13 @@ use operon_core::{
     output::{Child, Output},
     plan::{self, Action, Live, Situation, Step, Write},
     problem::{Problem, Reason},
+    program::Program,
     rejection::Meaning,
+    status::Obstacles,
 };
 
 use super::{
+    Serving,
     memo::Contest,
     pass::{Halt, Pass},
 };
@@ -26,84 +30,69 @@ const OWNER_KIND_POLL: Duration = Duration::from_secs(5);
 
 type Receipts = BTreeMap<String, String>;
 
-/// What stands between the children and the output.
-#[derive(Default)]
-pub struct Carried {
-    /// The first child that couldn't be written.
-    pub failure: Option<Problem>,
-    /// The first child that has to wait.
-    pub waiting: Option<Problem>,
-    /// The first repair that is being held back.
-    pub drift: Option<Problem>,
-}
-
-impl Carried {
-    fn is_complete(&self) -> bool {
-        self.failure.is_none() && self.waiting.is_none() && self.drift.is_none()
-    }
-}
-
-impl Pass<'_> {
+impl<'a> Pass<'a> {
     /// Children change together or not at all: a Service with a new selector is an outage if its Deployment is
     /// refused the same. So a failure stops every further change. Repairs go on, and nothing is pruned.
-    pub async fn carry_out(&mut self, output: &Output, receipts: &mut Receipts) -> Result<Carried, Halt> {
-        self.look_at(output);
-        let (fleet, parent, live) = (self.fleet, self.parent.clone(), self.live());
-        receipts
-            .retain(|key, _| output.children.iter().any(|child| child.key == *key) || output.pending.contains_key(key));
+    pub async fn carry_out(
+        &mut self,
+        serving: &Arc<Serving>,
+        output: &Output,
+        receipts: &mut Receipts,
+    ) -> Result<Obstacles, Halt> {
+        output.children.iter().for_each(|child| self.look_at(&child.address));
         receipts.extend(self.unreported.clone());
-        let known = receipts.clone();
-        let unknown_until = fleet.owner_kind_unknown.lock().filter(|until| *until > Instant::now());
-        unknown_until.into_iter().for_each(|until| self.memo.again_by(until));
-        let situation = Situation {
-            parent: &parent,
-            parent_kind: &fleet.parents.kind,
-            live: &live,
-            receipts: &known,
-            manager: fleet.api.manager(),
-            can_block_deletion: unknown_until.is_none(),
-        };
-        let plan = plan::plan(output, situation);
+        receipts.retain(|key, _| output.has_key(key));
+        let (parent, live, known) = (self.parent.clone(), self.live(), receipts.clone());
+        let mut plan = plan::plan(output, self.situation(&parent, &live, &known));
+        let mut verdicts = Vec::new();
+        if plan.hangs_on_verdicts() {
+            verdicts = self.call(serving, "assess", Program::assess, self.observed().judged_by(output)).await?.children;
+        }
+        plan.order(&verdicts);
 
-        let mut carried = Carried::default();
+        let mut obstacles = Obstacles::default();
         match self.vet(&plan.steps).await {
-            Err(Halt::Failed(problem)) => carried.failure = Some(problem),
+            Err(Halt::Failed(problem)) => obstacles.add(problem),
             other => other?,
         }
         let mut missing_namespaces = Vec::new();
         for step in &plan.steps {
-            let is_stopped = carried.failure.is_some() && change_in(step).is_some();
+            let is_stopped = obstacles.failure.is_some() && step.change().is_some();
             if is_stopped || missing_namespaces.contains(&&step.child.address.name.namespace) {
                 continue;
             }
-            let problem = match self.take(step).await {
+            match self.take(step).await {
                 Ok(()) => continue,
-                Err(Halt::Failed(problem)) => problem,
+                Err(Halt::Failed(problem)) => obstacles.add(problem),
                 Err(halt) => return Err(halt),
-            };
+            }
             if output.namespace(&step.child.address.name.name) == Some(step.child) {
                 missing_namespaces.push(&step.child.address.name.name);
             }
-            match problem.reason {
-                Reason::FieldContested => &mut carried.drift,
-                Reason::ChildTerminating => &mut carried.waiting,
-                _ => &mut carried.failure,
-            }
-            .get_or_insert(problem);
         }
-        receipts.extend(self.unreported.clone());
-        if carried.is_complete() {
+        receipts.extend(self.unreported.clone().into_iter().filter(|(key, _)| output.has_key(key)));
+        // What `finalize` returns is added to the children, and doesn't stand for them.
+        if obstacles.is_empty() && !parent.deleting {
             for unwanted in plan.prune {
                 match self.delete(unwanted, "Pruned", "it left the plugin's output").await {
-                    Err(Halt::Failed(problem)) => drop(carried.failure.get_or_insert(problem)),
+                    Err(Halt::Failed(problem)) => obstacles.add(problem),
                     other => other?,
                 }
             }
         }
-        if let Some((key, why)) = output.pending.first_key_value() {
-            carried.waiting.get_or_insert(Problem::new(Reason::ChildPending, self.scrubbed(format!("{key}: {why}"))));
-        }
-        Ok(carried)
+        output.first_pending().into_iter().for_each(|problem| obstacles.add(problem));
+        Ok(obstacles)
+    }
+
+    pub fn situation<'s>(&mut self, parent: &'s Object, live: &'s [Live], receipts: &'s Receipts) -> Situation<'s>
+    where
+        'a: 's,
+    {
+        let fleet = self.fleet;
+        let unknown_until = fleet.owner_kind_unknown.lock().filter(|until| *until > Instant::now());
+        unknown_until.into_iter().for_each(|until| self.memo.again_by(until));
+        let (parent_kind, manager) = (&fleet.parents.kind, fleet.api.manager());
+        Situation { parent, parent_kind, live, receipts, manager, can_block_deletion: unknown_until.is_none() }
     }
 
     /// Finds what would stop a change after an earlier one has been made. The first needs no trial. A new parent's
@@ -115,7 +104,7 @@ impl Pass<'_> {
         }) {
             return Err(conflict.clone().into());
         }
-        let changes: Vec<_> = steps.iter().filter_map(|step| Some((step.child, change_in(step)?))).collect();
+        let changes: Vec<_> = steps.iter().filter_map(|step| Some((step.child, step.change()?))).collect();
         let is_running = changes.iter().any(|(_, (_, before))| before.is_some());
         for (child, (write, before)) in changes.into_iter().skip(1) {
             let (api, address) = (&self.fleet.api, &child.address);
@@ -138,7 +127,7 @@ impl Pass<'_> {
         Ok(())
     }
 
-    async fn take(&mut self, Step { child, action }: &Step<'_>) -> Result<(), Halt> {
+    pub async fn take(&mut self, Step { child, action }: &Step<'_>) -> Result<(), Halt> {
         let (write, before) = match action {
             Action::Unchanged => return Ok(()),
             Action::Blocked(problem) => return Err(problem.clone().into()),
@@ -252,7 +241,7 @@ impl Pass<'_> {
         }
     }
 
-    async fn delete(&mut self, live: &Live, reason: &str, why: &str) -> Result<(), Halt> {
+    pub async fn delete(&mut self, live: &Live, reason: &str, why: &str) -> Result<(), Halt> {
         self.confirm_parent().await?;
         let (fleet, address) = (self.fleet, live.address());
         match fleet.api.delete(&live.kind, &live.object).await {
@@ -264,15 +253,6 @@ impl Pass<'_> {
             Err(error) if error.meaning() == Meaning::Stale => Err(self.look_again(&address).await),
             Err(error) => Err(self.halt(&error, error.problem(&format!("delete {address}")))),
         }
-    }
-}
-
-/// The write of a step that asks for something new, and the object that it changes.
-fn change_in<'a>(step: &'a Step) -> Option<(&'a Write, Option<&'a Object>)> {
-    match &step.action {
-        Action::Create(write) if !write.is_repair => Some((write, None)),
-        Action::Update(write, before) if !write.is_repair => Some((write, Some(before))),
-        _ => None,
     }
 }
 

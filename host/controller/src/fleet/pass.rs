@@ -11,10 +11,10 @@ use operon_core::{
     contract::Level,
     kind::{Address, Kind},
     object::Object,
-    output::{Output, Rules},
+    observed::Observed,
     plan::Live,
     problem::{Problem, Reason},
-    program::{Program, Transcript},
+    program::{Program, Scene, Transcript},
     redact::Redactor,
     rejection::Meaning,
 };
@@ -40,7 +40,7 @@ impl From<Problem> for Halt {
     }
 }
 
-type Export<T> = fn(&Program, &Object, &[Live], &Rules, &mut Transcript) -> Result<T, Problem>;
+type Export<T> = fn(&Program, Scene, &mut Transcript) -> Result<T, Problem>;
 
 pub struct Pass<'a> {
     pub fleet: &'a Fleet,
@@ -49,13 +49,15 @@ pub struct Pass<'a> {
     pub wrote_children: bool,
     /// The receipts of this reconcile's applies, by child key, so that starting over repeats none.
     pub unreported: BTreeMap<String, String>,
+    /// What the plugin asked for. Its `live` is unused.
+    pub needed: Observed,
     serving: Option<Arc<Serving>>,
     /// The API server has shown, during this reconcile, that `parent` is current.
     confirmed: bool,
     watches: Vec<Arc<Watch>>,
     /// Starts as the parent's cached children. `None` is an object known to be absent.
     seen: Vec<(Address, Option<Arc<Object>>)>,
-    redactor: Redactor,
+    pub redactor: Redactor,
 }
 
 impl<'a> Pass<'a> {
@@ -63,7 +65,10 @@ impl<'a> Pass<'a> {
         // In this order: a revision's kinds are watched before it serves, and a cache is full before it is synced.
         let serving = fleet.roster().serving(&parent.name).cloned();
         let watches = fleet.watches_for(serving.as_ref().map(|serving| &*serving.program));
-        let seen = children_of(&watches, &parent).into_iter().map(|live| (live.address(), Some(live.object))).collect();
+        let seen = children_of(&watches, &parent, &fleet.parents.kind)
+            .into_iter()
+            .map(|live| (live.address(), Some(live.object)))
+            .collect();
         Self {
             fleet,
             parent,
@@ -73,6 +78,7 @@ impl<'a> Pass<'a> {
             memo: Memo::default(),
             wrote_children: false,
             unreported: BTreeMap::new(),
+            needed: Observed::default(),
             confirmed: false,
             redactor: Redactor::default(),
         }
@@ -82,7 +88,12 @@ impl<'a> Pass<'a> {
     pub fn ready_revision(&self) -> Option<Arc<Serving>> {
         self.serving
             .clone()
-            .filter(|serving| serving.program.description.writes.iter().all(|child| self.watch(&child.kind).is_some()))
+            .filter(|serving| serving.program.description.child_kinds().iter().all(|kind| self.watch(kind).is_some()))
+    }
+
+    /// Whether this reconcile has seen all of the parent's children of a kind.
+    pub fn has_listed(&self, kind: &Kind) -> bool {
+        self.watches.iter().any(|watch| watch.kind.is(kind))
     }
 
     fn watch(&self, kind: &Kind) -> Option<&Arc<Watch>> {
@@ -94,13 +105,14 @@ impl<'a> Pass<'a> {
         let serving = self
             .serving
             .as_ref()
-            .map(|serving| (&serving.revision, Arc::as_ptr(&serving.program), &serving.rules.granted_namespaces));
+            .map(|serving| (&serving.revision, Arc::as_ptr(&serving.program), &serving.rules.grants));
         digest((&self.parent.uid, self.parent.generation, serving))
     }
 
     /// Changes when anything that a reconcile reads does.
     pub fn inputs(&self) -> u64 {
-        let children = self.live().into_iter().filter(|live| live.object.is_controlled_by(&self.parent));
+        let children =
+            self.live().into_iter().filter(|live| live.object.is_child_of(&self.parent, &self.fleet.parents.kind));
         let children = children
             .fold(0, |sum: u64, live| sum.wrapping_add(digest((&live.object.uid, &live.object.resource_version))));
         digest((self.intent(), &self.parent.resource_version, children))
@@ -113,14 +125,20 @@ impl<'a> Pass<'a> {
             .collect()
     }
 
-    /// Adds whatever the caches hold under the output's names, whoever owns it.
-    pub fn look_at(&mut self, output: &Output) {
-        for address in output.children.iter().map(|child| &child.address) {
-            if !self.seen.iter().any(|(seen, _)| seen.is(address)) {
-                let cached = self.watch(&address.kind).and_then(|watch| watch.get(&address.name));
-                self.seen.push((address.clone(), cached));
-            }
+    pub fn observed(&self) -> Observed {
+        Observed { live: self.live(), ..self.needed.clone() }
+    }
+
+    /// Adds whatever the caches hold under this name, whoever owns it.
+    pub fn look_at(&mut self, address: &Address) {
+        if !self.seen.iter().any(|(seen, _)| seen.is(address)) {
+            let cached = self.watch(&address.kind).and_then(|watch| watch.get(&address.name));
+            self.seen.push((address.clone(), cached));
         }
+    }
+
+    pub fn seen_at(&self, address: &Address) -> Option<Arc<Object>> {
+        self.seen.iter().find(|(seen, _)| seen.is(address)).and_then(|(_, object)| object.clone())
     }
 
     pub fn learn(&mut self, address: &Address, object: Option<Arc<Object>>) {
@@ -224,13 +242,15 @@ impl<'a> Pass<'a> {
         serving: &Arc<Serving>,
         name: &str,
         export: Export<T>,
+        observed: Observed,
     ) -> Result<T, Problem> {
-        let (fleet, serving, parent, live) = (self.fleet, serving.clone(), self.parent.clone(), self.live());
+        let (fleet, serving, parent) = (self.fleet, serving.clone(), self.parent.clone());
         let mut transcript = Transcript { logs: Vec::new(), redactor: std::mem::take(&mut self.redactor) };
         let _turn = fleet.calls.acquire().await;
         let call = move || {
-            let started = Instant::now();
-            (export(&serving.program, &parent, &live, &serving.rules, &mut transcript), transcript, started.elapsed())
+            let (started, scene) =
+                (Instant::now(), Scene { parent: &parent, observed: &observed, rules: &serving.rules });
+            (export(&serving.program, scene, &mut transcript), transcript, started.elapsed())
         };
         let (result, transcript, took) = fleet.host.in_sandbox(call).await;
         self.redactor = transcript.redactor;

@@ -10,12 +10,13 @@ use operon_core::{
     conditions,
     contract::{Health, Verdict},
     json::text,
+    keep::Keep,
     kind::Name,
     names,
     problem::{Problem, Reason},
     program::Program,
     rejection::Meaning,
-    status::{self, Assessment, Record, Report},
+    status::{self, Record, Report},
 };
 use serde_json::Value;
 
@@ -44,6 +45,7 @@ pub async fn reconcile(fleet: &Fleet, name: &Name, cause: Cause) -> Option<Insta
     }
     let Some(parent) = fleet.parents.get(name) else {
         fleet.host.catalog.publish(owner(fleet, name), Entries::new());
+        fleet.related.follow(name, std::iter::empty());
         return None;
     };
     let mut pass = Pass::new(fleet, parent);
@@ -64,7 +66,7 @@ pub async fn reconcile(fleet: &Fleet, name: &Name, cause: Cause) -> Option<Insta
     due
 }
 
-fn owner(fleet: &Fleet, parent: &Name) -> Owner {
+pub(super) fn owner(fleet: &Fleet, parent: &Name) -> Owner {
     Owner { plugin: fleet.plugin.clone(), parent: parent.clone() }
 }
 
@@ -81,7 +83,6 @@ impl Pass<'_> {
 
     async fn attempt(&mut self) -> Result<(), Halt> {
         let status = self.parent.part("status");
-        // The garbage collector deals with the children, so a deletion needs nothing of the plugin.
         if self.parent.deleting {
             return self.release(&status).await;
         }
@@ -104,32 +105,27 @@ impl Pass<'_> {
     }
 
     async fn serve(&mut self, serving: &Arc<Serving>, status: &Value) -> Result<(Report, Option<Problem>), Halt> {
-        let output = self.call(serving, "render", Program::render).await?;
-        self.publish(&output.catalog).await?;
+        self.meet_needs(serving).await?;
+        let output = self.call(serving, "render", Program::render, self.observed()).await?;
+        self.publish(&output.catalog, serving.program.description.finalizes).await?;
 
         let mut record = Record::of(status);
-        let carried = self.carry_out(&output, &mut record.receipts).await?;
+        let obstacles = self.carry_out(serving, &output, &mut record.receipts).await?;
 
-        let assessment = self.call(serving, "assess", Program::assess).await;
-        let (verdict, failure) = match (carried.failure.as_ref(), &assessment) {
-            (Some(problem), _) | (None, Err(problem)) => (problem.clone().into(), Some(problem.clone())),
-            // The plugin may not call a parent ready while one of its children still has to wait.
-            (None, Ok(Assessment { verdict, .. })) => (
-                carried.waiting.filter(|_| verdict.health == Health::Ready).map_or(verdict.clone(), Verdict::from),
-                None,
-            ),
-        };
+        let assessment = self.call(serving, "assess", Program::assess, self.observed().judged_by(&output)).await;
+        let (verdict, failure) = obstacles.weigh(&assessment);
         let assessment = assessment.ok();
         if let Some(delay) = assessment.as_ref().and_then(|assessment| assessment.requeue_after) {
             self.memo.again_by(Instant::now() + delay);
         }
-        Ok((Report { verdict, assessment, drift: carried.drift, record }, failure))
+        Ok((Report { verdict, assessment, drift: obstacles.drift, record }, failure))
     }
 
-    /// The finalizer is there before any entry is, and until the last has gone.
-    async fn publish(&mut self, entries: &Entries) -> Result<(), Halt> {
+    /// The finalizer is there before anything that needs cleaning up is, and until the last of that has gone.
+    async fn publish(&mut self, entries: &Entries, has_hook: bool) -> Result<(), Halt> {
         let (catalog, owner) = (&self.fleet.host.catalog, owner(self.fleet, &self.parent.name));
-        if !entries.is_empty() {
+        if has_hook || !entries.is_empty() || self.live().iter().any(|live| Keep::of(&live.object).goes_with_release())
+        {
             self.set_finalizer(true).await?;
         } else if self.parent.has_finalizer() && catalog.withdraw(owner.clone()) {
             self.set_finalizer(false).await?;
@@ -138,18 +134,7 @@ impl Pass<'_> {
         Ok(())
     }
 
-    async fn release(&mut self, status: &Value) -> Result<(), Halt> {
-        let catalog = &self.fleet.host.catalog;
-        if catalog.withdraw(owner(self.fleet, &self.parent.name)) {
-            return self.set_finalizer(false).await;
-        }
-        let Some(why) = catalog.problem().filter(|_| self.parent.has_finalizer()) else { return Ok(()) };
-        let problem =
-            Problem::new(Reason::CatalogPending, format!("Deletion waits for the catalog entry to go: {why}"));
-        self.report(Report::stopped_by(problem, status), status).await
-    }
-
-    async fn report(&mut self, mut report: Report, status: &Value) -> Result<(), Halt> {
+    pub(super) async fn report(&mut self, mut report: Report, status: &Value) -> Result<(), Halt> {
         let (generation, now) = (self.parent.generation, crate::now());
         let mut outcome = self.write_status(report.merge(status, generation, &now)).await;
         if let Err(Halt::Failed(problem)) = &outcome
@@ -217,7 +202,7 @@ impl Pass<'_> {
                 let wait = backoff.after(self.memo.failures);
                 match problem.reason {
                     Reason::InvalidSpec => return,
-                    Reason::ChildConflict => {
+                    Reason::ChildConflict | Reason::SecretLost => {
                         self.memo.inputs = None;
                         wait.min(CONFLICT_POLL)
                     }

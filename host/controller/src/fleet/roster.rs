@@ -1,6 +1,9 @@
 //! Which loaded revision serves each parent.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use operon_core::{
     kind::Name,
@@ -23,6 +26,8 @@ pub struct Roster {
     pub placement: Placement,
     /// A parent whose revision isn't here waits, but can still be deleted.
     pub loaded: BTreeMap<String, Arc<Serving>>,
+    /// The revisions that have a finalize hook, loaded or not.
+    pub finalizing: BTreeSet<String>,
 }
 
 impl Roster {

@@ -6,7 +6,7 @@ use operon_core::{
     json::items,
     kind::Kind,
     problem::{Problem, Reason},
-    rbac::{self, Rule},
+    rbac::{self, Reach, Rule},
 };
 use serde_json::json;
 
@@ -22,8 +22,8 @@ pub fn is_in_doubt(fleet: &Fleet) -> bool {
 }
 
 /// A kind that is misdescribed would have its watch fail, and hold up every parent.
-pub async fn check_kinds(host: &Host, kinds: &[Kind]) -> Result<(), Problem> {
-    for kind in kinds {
+pub async fn check_kinds(host: &Host, reach: &Reach) -> Result<(), Problem> {
+    for kind in reach.writes.iter().chain(&reach.reads) {
         let path = kind.collection_path("");
         let served = match host.api.get_path(path.rsplit_once('/').map_or("", |(version, _)| version)).await {
             Err(error) if error.is_not_found() => serde_json::Value::Null,
@@ -46,15 +46,14 @@ pub async fn check_kinds(host: &Host, kinds: &[Kind]) -> Result<(), Problem> {
     Ok(())
 }
 
-pub async fn check_rights(host: &Host, plugin: &str, parent: &Kind, children: &[Kind]) -> Result<(), Problem> {
+pub async fn check_rights(host: &Host, plugin: &str, parent: &Kind, reach: &Reach) -> Result<(), Problem> {
     let namespace = &host.options.namespace;
     let mut missing = lacking(&host.api, &[rbac::impersonation_rule(plugin)], namespace).await?;
     let can_impersonate = missing.is_empty();
     missing.extend(lacking(&host.api, &[rbac::crd_rule(parent)], "").await?);
     let mut faults: Vec<_> = missing.into_iter().map(|right| format!("the host can't {right}")).collect();
     if can_impersonate {
-        let rules: Vec<_> =
-            rbac::parent_rules(parent).into_iter().chain(children.iter().map(rbac::child_rule)).collect();
+        let rules: Vec<_> = rbac::parent_rules(parent).into_iter().chain(reach.rules()).collect();
         let missing = lacking(&host.api_of(plugin), &rules, "").await?;
         faults.extend(missing.into_iter().map(|right| format!("the plugin can't {right}")));
     }

@@ -179,8 +179,8 @@ impl Supervisor {
         // The CRD, and its objects, can be older than the Plugin.
         let installed = ledger.crd.clone().map(Ok).or(live.as_ref().map(Crd::of_live)).transpose()?;
         installed.iter().try_for_each(|installed| evolution::check_kind(described, installed))?;
-        access::check_kinds(&self.host, &revision.kinds).await?;
-        access::check_rights(&self.host, &self.name, &described.kind, &revision.kinds).await?;
+        access::check_kinds(&self.host, &revision.reach()).await?;
+        access::check_rights(&self.host, &self.name, &described.kind, &revision.reach()).await?;
         let Some(installed) = installed else { return Ok(described.clone()) };
 
         let serving = ledger.serving.as_ref().and_then(|serving| self.lineup.program(serving).ok());

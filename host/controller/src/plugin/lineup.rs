@@ -11,6 +11,7 @@ use operon_core::{
     ledger::Ledger,
     limits::Limits,
     names,
+    object::Object,
     output::Rules,
     plugin::Spec,
     problem::{Problem, Reason},
@@ -92,12 +93,7 @@ impl Lineup {
     }
 
     pub fn rules(&self, spec: Option<&Spec>) -> Rules {
-        Rules {
-            plugin: self.plugin.clone(),
-            host_namespace: self.host.options.namespace.clone(),
-            granted_namespaces: spec.map(|spec| spec.grants.namespaces.clone()).unwrap_or_default(),
-            max_children: spec.map(|spec| spec.limits).unwrap_or_default().children as usize,
-        }
+        Rules::new(&self.plugin, &self.host.options.namespace, spec)
     }
 
     pub fn arrange(&mut self, ledger: &Ledger, spec: Option<&Spec>) {
@@ -133,13 +129,16 @@ impl Lineup {
         let is_kept = |(id, old): &(&String, &Arc<Serving>)| loaded.get(*id).is_some_and(|new| Arc::ptr_eq(old, new));
         let replaced: Vec<_> =
             current.loaded.iter().filter(|entry| !is_kept(entry)).map(|(_, old)| Arc::downgrade(old)).collect();
+        let finalizing =
+            ledger.in_use().filter(|revision| revision.finalizes).map(|revision| revision.id.clone()).collect();
         if !replaced.is_empty()
+            || current.finalizing != finalizing
             || loaded.len() != current.loaded.len()
             || current.default != *default
             || current.placement != ledger.placement
         {
             self.outgoing.0.extend(replaced);
-            fleet.serve(Roster { default: default.clone(), placement: ledger.placement.clone(), loaded });
+            fleet.serve(Roster { default: default.clone(), placement: ledger.placement.clone(), loaded, finalizing });
         }
     }
 
@@ -214,12 +213,12 @@ impl Lineup {
         let is_empty = |watch: &Watch| match watch.trouble() {
             Some(trouble) => trouble.code == Some(404),
             None => {
-                let parent_kind = &fleet.parents.kind.name;
-                watch.is_synced()
-                    && !watch
-                        .all()
-                        .iter()
-                        .any(|child| child.controller.as_ref().is_some_and(|owner| owner.kind == *parent_kind))
+                let has_parent = |child: &Object| {
+                    child
+                        .parent_name(&fleet.parents.kind)
+                        .is_some_and(|parent| child.controller.is_some() || fleet.parents.get(&parent).is_some())
+                };
+                watch.is_synced() && !watch.all().iter().any(|child| has_parent(child))
             }
         };
         let retired = fleet.child_watches().into_iter().filter(|watch| ledger.retired_kinds.contains(&watch.kind));

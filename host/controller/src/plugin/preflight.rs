@@ -29,7 +29,7 @@ pub async fn run(fleet: Arc<Fleet>, candidate: Candidate, rules: Rules) -> Resul
             broken += usize::from(preview.works_today && preview.failure.is_some());
             summary.add(preview);
         };
-        fleet.survey(part, &candidate.revision.id, &candidate.program, &rules, take).await;
+        fleet.survey(part, &candidate.revision.id, &candidate.program, &rules, take).await?;
         tried += part.len();
         if broken >= ENOUGH {
             break;

@@ -15,7 +15,7 @@ use operon_core::{
 };
 
 use super::{Supervisor, access};
-use crate::fleet::Fleet;
+use crate::fleet::{Fleet, children_of};
 
 /// How many parents are surveyed between two looks at the Plugin.
 const SURVEYED_AT_ONCE: usize = 1024;
@@ -222,7 +222,7 @@ impl Supervisor {
                 unchanged.unwrap_or_else(|| (parent.resource_version.clone(), Member::of(&parent, policy, crd)));
             let mut member = known.entry(parent.name.clone()).or_insert(entry).1.clone();
             member.generations +=
-                watches.iter().flat_map(|watch| watch.owned_by(&parent.uid)).map(|child| child.generation).sum::<i64>();
+                children_of(&watches, &parent, &crd.kind).iter().map(|child| child.object.generation).sum::<i64>();
             member
         };
         fleet.parents.all().into_iter().map(member).collect()
@@ -253,7 +253,7 @@ impl Supervisor {
                     .map(|spec| (preview.parent.clone(), (spec.clone(), preview.changes_children()))),
             );
         };
-        fleet.survey(&parents, target, &program, &rules, take).await;
+        fleet.survey(&parents, target, &program, &rules, take).await?;
         if unknown.len() > SURVEYED_AT_ONCE {
             self.waves.is_busy = true;
             return Err(Problem::new(

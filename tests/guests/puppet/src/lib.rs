@@ -1,8 +1,9 @@
 //! A plugin that returns whatever its parent's spec and its config dictate, and misbehaves on request.
 //!
 //! Config: `group`, `scope`, `kinds` (`[apiVersion, kind, plural, namespaced]` each), `spec` (a schema), `children`
-//! (added for every parent, named after it), `describe` (a vice).
-//! Spec: `children`, `childless`, `catalog`, `status`, `requeue`, `log`, and a vice in `render` or `assess`.
+//! (added for every parent, named after it), `describe` (a vice), `reads` (as `kinds`), `generates`, `finalizes`.
+//! Spec: `children`, `childless`, `catalog`, `status`, `requeue`, `log`, `reads`, `secrets`, `finalize` (children), and a
+//! vice in `render`, `assess` or `cleanup`. In a child, `<secret>` is the first secret and `<related>` the data read.
 
 use std::{
     hint::black_box,
@@ -10,14 +11,17 @@ use std::{
 };
 
 use operon_sdk::{
-    Assessment, Empty,
-    bindings::{exports::operon::plugin::reconciler::Guest, operon::plugin::types as wit},
+    Assessment, Empty, Verdict,
+    bindings::{
+        exports::operon::plugin::{dependencies, finalizer, reconciler::Guest},
+        operon::plugin::types as wit,
+    },
     log,
 };
 use serde_json::{Value, json};
 
 struct Puppet;
-operon_sdk::bindings::export_reconciler!(Puppet with_types_in operon_sdk::bindings);
+operon_sdk::bindings::export_guest!(Puppet with_types_in operon_sdk::bindings);
 
 static CALLS: AtomicU32 = AtomicU32::new(0);
 
@@ -64,6 +68,66 @@ fn indulge(vice: &Value, input: &str) -> Result<(), wit::Error> {
     Ok(())
 }
 
+fn child(child: &Value, parent: &Value, input: &wit::Input, seen: &str) -> Result<wit::Child, wit::Error> {
+    let spec = &parent["spec"];
+    let mut object = child["object"].clone();
+    if object.is_object() && object.get("metadata").is_none() {
+        object["metadata"] = json!({ "name": parent["metadata"]["name"] });
+    }
+    let content = match (spec["render"].as_str(), child["notYet"].as_str()) {
+        (_, Some(why)) => wit::Content::NotYet(why.into()),
+        (Some("huge"), _) => wit::Content::Object(" ".repeat(20 << 20)),
+        (Some("deep"), _) => wit::Content::Object("[".repeat(100_000)),
+        (Some("malformed"), _) => wit::Content::Object("{\"kind\": ".into()),
+        (Some("restless"), _) => {
+            object["data"]["seen"] = seen.len().to_string().into();
+            object["data"]["version"] = input
+                .children
+                .first()
+                .map(|child| parse(&child.object))
+                .transpose()?
+                .unwrap_or_default()["metadata"]["resourceVersion"]
+                .clone();
+            wit::Content::Object(object.to_string())
+        }
+        // The API server drops nulls from a spec, so they are spelt out there.
+        _ => {
+            let secret = input.secrets.first().map_or("", |secret| &secret.value);
+            let related = input
+                .related
+                .iter()
+                .flat_map(|found| &found.objects)
+                .map(|object| Ok(text(&parse(object)?["data"]["key"])));
+            let related = related.collect::<Result<Vec<_>, _>>()?.join(",");
+            wit::Content::Object(
+                object
+                    .to_string()
+                    .replace("\"<null>\"", "null")
+                    .replace("<secret>", secret)
+                    .replace("<related>", &related),
+            )
+        }
+    };
+    Ok(wit::Child {
+        key: text(&child["key"]),
+        content,
+        after: items(&child["after"]).map(text).collect(),
+        leave: items(&child["leave"]).map(text).collect(),
+        keep_when_omitted: child["keepWhenOmitted"] == true,
+        keep_after_parent: child["keepAfterParent"] == true,
+        keep_until_finalized: child["keepUntilFinalized"] == true,
+        recreate: child["recreate"] == true,
+        options: child.get("options").map(Value::to_string),
+    })
+}
+
+fn judge(input: &wit::Input, keep: impl Fn(&str) -> bool) -> Result<Assessment<Empty>, wit::Error> {
+    let kept = input.children.iter().filter(|child| keep(&child.key));
+    Ok(Assessment::of_children(
+        &kept.map(|child| Ok((child.key.clone(), parse(&child.object)?))).collect::<Result<_, _>>()?,
+    ))
+}
+
 impl Guest for Puppet {
     fn describe(config: String) -> Result<wit::Description, wit::Error> {
         let config = parse(&config)?;
@@ -105,7 +169,9 @@ impl Guest for Puppet {
             version: "1".into(),
             crd: crd.to_string(),
             writes: items(&or("kinds", usual)).map(kind).collect(),
-            reads: Vec::new(),
+            reads: items(&config["reads"]).map(|read| kind(read).kind).collect(),
+            generates_secrets: config["generates"] == true,
+            finalizes: config["finalizes"] == true,
             config_schema: None,
             options: None,
         })
@@ -123,41 +189,7 @@ impl Guest for Puppet {
         if let Some(line) = spec["log"].as_str() {
             log::info(line);
         }
-        let child = |child: &Value| {
-            let mut object = child["object"].clone();
-            if object.is_object() && object.get("metadata").is_none() {
-                object["metadata"] = json!({ "name": parent["metadata"]["name"] });
-            }
-            let content = match (spec["render"].as_str(), child["notYet"].as_str()) {
-                (_, Some(why)) => wit::Content::NotYet(why.into()),
-                (Some("huge"), _) => wit::Content::Object(" ".repeat(20 << 20)),
-                (Some("deep"), _) => wit::Content::Object("[".repeat(100_000)),
-                (Some("malformed"), _) => wit::Content::Object("{\"kind\": ".into()),
-                (Some("restless"), _) => {
-                    object["data"]["seen"] = seen.len().to_string().into();
-                    object["data"]["version"] = input
-                        .children
-                        .first()
-                        .map(|child| parse(&child.object))
-                        .transpose()?
-                        .unwrap_or_default()["metadata"]["resourceVersion"]
-                        .clone();
-                    wit::Content::Object(object.to_string())
-                }
-                // The API server drops nulls from a spec, so they are spelt out there.
-                _ => wit::Content::Object(object.to_string().replace("\"<null>\"", "null")),
-            };
-            Ok(wit::Child {
-                key: text(&child["key"]),
-                content,
-                after: Vec::new(),
-                leave: items(&child["leave"]).map(text).collect(),
-                keep_when_omitted: false,
-                keep_after_parent: false,
-                recreate: child["recreate"] == true,
-                options: child.get("options").map(Value::to_string),
-            })
-        };
+        let child = |wanted| child(wanted, &parent, &input, &seen);
         let entry = |(name, value): (&String, &Value)| wit::CatalogEntry { name: name.clone(), value: text(value) };
         Ok(wit::Output {
             children: items(&spec["children"])
@@ -174,20 +206,57 @@ impl Guest for Puppet {
         let parent = parse(&input.parent)?;
         let spec = &parent["spec"];
         indulge(&spec["assess"], "")?;
-        let children = input
-            .children
-            .iter()
-            .map(|child| Ok((child.key.clone(), parse(&child.object)?)))
-            .collect::<Result<_, _>>()?;
-        let judged = Assessment::<Empty>::of_children(&children);
+        let judged = judge(&input, |_| true)?;
         Ok(wit::Assessment {
             parent: judged.verdict,
-            children: Vec::new(),
+            children: judged.children.into_iter().map(|(key, verdict)| wit::ChildVerdict { key, verdict }).collect(),
             idle: judged.idle,
             conditions: Vec::new(),
             status: spec.get("status").map(Value::to_string),
             requeue_after_seconds: spec["requeue"].as_u64().map(|seconds| seconds as u32),
             options: None,
         })
+    }
+}
+
+impl dependencies::Guest for Puppet {
+    fn needs(parent: String, _: String, _: String) -> Result<dependencies::Requests, wit::Error> {
+        let spec = parse(&parent)?["spec"].take();
+        let object = |(at, read): (usize, &Value)| dependencies::ObjectRequest {
+            key: at.to_string(),
+            api_version: "v1".into(),
+            kind: text(&read["kind"]),
+            namespace: read.get("namespace").map(text),
+            selection: match read.get("labels") {
+                Some(labels) => dependencies::Selection::Labels(text(labels)),
+                None => dependencies::Selection::Name(text(&read["name"])),
+            },
+            options: None,
+        };
+        let secret = |secret: &Value| dependencies::SecretRequest {
+            name: text(&secret["name"]),
+            length: 24,
+            alphabet: None,
+            keep_after_parent: secret["keep"] == true,
+            options: None,
+        };
+        Ok(dependencies::Requests {
+            objects: items(&spec["reads"]).enumerate().map(object).collect(),
+            secrets: items(&spec["secrets"]).map(secret).collect(),
+            options: None,
+        })
+    }
+}
+
+impl finalizer::Guest for Puppet {
+    fn finalize(input: wit::Input) -> Result<finalizer::Cleanup, wit::Error> {
+        let parent = parse(&input.parent)?;
+        indulge(&parent["spec"]["cleanup"], "")?;
+        let children = items(&parent["spec"]["finalize"]).map(|wanted| child(wanted, &parent, &input, ""));
+        let children = children.collect::<Result<Vec<_>, _>>()?;
+        let judged = judge(&input, |key| children.iter().any(|child| child.key == key))?;
+        let starting = Verdict::progressing("Finalizing", "Its children are being created");
+        let verdict = if judged.children.len() < children.len() { starting } else { judged.verdict };
+        Ok(finalizer::Cleanup { children, verdict, status: None, requeue_after_seconds: None, options: None })
     }
 }

@@ -1,0 +1,145 @@
+//! A Plugin in a cluster: its revisions, its parents and their children.
+
+use std::{collections::HashMap, sync::Arc};
+
+use anyhow::{Context, Result, bail};
+use operon_controller::{api::Selection, store};
+use operon_core::{
+    crd::Crd,
+    digest::Digest,
+    kind::{Kind, Name},
+    ledger::{self, Ledger, Revision},
+    limits::Limits,
+    names,
+    object::Object,
+    output::Rules,
+    plan::Live,
+    plugin::Spec,
+    program::Program,
+    rollout::tag,
+    suggest,
+};
+
+use crate::{
+    builtins,
+    cluster::Cluster,
+    files::Config,
+    plugin_args::{Component, MAX_COMPONENT},
+};
+
+pub struct Served<'a> {
+    cluster: &'a Cluster,
+    pub name: String,
+    pub ledger: Ledger,
+    pub rules: Rules,
+    limits: Limits,
+}
+
+/// Children by [`Object::family`].
+pub struct Families(HashMap<String, Vec<Live>>);
+
+impl Families {
+    /// The parent's children, and the objects that nothing controls and that name it.
+    pub fn of(&self, parent: &Object, kind: &Kind) -> Vec<Live> {
+        let found = [&parent.uid, &names::parent(kind, &parent.name)].map(|family| self.0.get(family));
+        let is_its = |live: &&Live| live.object.parent_name(kind).as_ref() == Some(&parent.name);
+        found.into_iter().flatten().flatten().filter(is_its).cloned().collect()
+    }
+}
+
+impl<'a> Served<'a> {
+    /// The Plugin needn't exist.
+    pub async fn named(cluster: &'a Cluster, name: &str) -> Result<Self> {
+        let spec =
+            cluster.plugin(name).await?.map(|plugin| Spec::of(&plugin)).transpose().map_err(anyhow::Error::msg)?;
+        Ok(Self {
+            cluster,
+            name: name.into(),
+            ledger: cluster.ledger(name).await?,
+            rules: Rules::new(name, &cluster.namespace, spec.as_ref()),
+            limits: spec.map(|spec| spec.limits).unwrap_or_default(),
+        })
+    }
+
+    /// Each Plugin that serves a kind, with its CRD.
+    pub async fn all(cluster: &Cluster) -> Result<Vec<(String, Crd)>> {
+        let selection = Selection::labelled(&cluster.namespace, ledger::LABEL);
+        let ledgers =
+            cluster.api.list(&Kind::CONFIG_MAP, &selection).await.context("can't list the Plugins' ledgers")?;
+        let served =
+            |stored: &Object| Some((stored.annotation(names::PLUGIN)?.into(), Ledger::read(stored).ok()?.crd?));
+        Ok(ledgers.iter().filter_map(served).collect())
+    }
+
+    /// The Plugin that serves a kind, under any name that kubectl takes for it.
+    pub async fn of_kind(cluster: &'a Cluster, word: &str) -> Result<Self> {
+        let all = Self::all(cluster).await?;
+        match all.iter().filter(|(_, crd)| crd.answers_to(word)).collect::<Vec<_>>()[..] {
+            [(name, _)] => Self::named(cluster, name).await,
+            [] => bail!("no Plugin serves `{word}`{}", suggest::hint(word, all.iter().map(|(_, crd)| &*crd.kind.name))),
+            [(_, one), (_, other), ..] => {
+                bail!("`{word}` could be {} or {}", one.kind.resource(), other.kind.resource())
+            }
+        }
+    }
+
+    pub fn kind(&self) -> Result<&Kind> {
+        Ok(&self.ledger.crd.as_ref().with_context(|| format!("the Plugin {} serves no kind yet", self.name))?.kind)
+    }
+
+    pub fn revision_of(&self, parent: &Name) -> Option<&Revision> {
+        self.ledger.revision(self.ledger.placement.revision_of(&tag(parent), self.ledger.serving.as_deref()?))
+    }
+
+    pub async fn load(&self, revision: &Revision) -> Result<(Component, Config)> {
+        let read = async |digest| store::read(&self.cluster.api, &self.cluster.namespace, digest, MAX_COMPONENT).await;
+        let load = async {
+            let component = match builtins::ALL
+                .iter()
+                .find(|builtin| Digest::of(builtin.component) == revision.code.digest)
+            {
+                Some(builtin) => Component::builtin(builtin.name)?,
+                None => Component::of_bytes(&revision.code.source, read(&revision.code.digest).await?, self.limits)?,
+            };
+            anyhow::Ok((
+                component,
+                Config::from(serde_json::from_slice::<serde_json::Map<_, _>>(&read(&revision.config).await?)?),
+            ))
+        };
+        load.await.with_context(|| format!("can't load revision {} of the Plugin {}", revision.id, self.name))
+    }
+
+    /// The revisions in use, by id.
+    pub async fn programs(&self) -> Result<HashMap<String, Program>> {
+        let mut programs = HashMap::new();
+        for revision in self.ledger.in_use() {
+            let (component, config) = self.load(revision).await?;
+            programs.insert(revision.id.clone(), component.configure(&config)?);
+        }
+        Ok(programs)
+    }
+
+    pub async fn parent(&self, name: &Name) -> Result<Object> {
+        let kind = self.kind()?;
+        let name = Name::new(if kind.namespaced { &name.namespace } else { "" }, &name.name);
+        self.cluster.get(kind, &name).await?.with_context(|| format!("there is no {} {name}", kind.name))
+    }
+
+    pub async fn parents(&self, kind: &Kind) -> Result<Vec<Arc<Object>>> {
+        Ok(self.cluster.list(kind, &Selection::default()).await?.into_iter().map(Arc::new).collect())
+    }
+
+    /// In one namespace, or in all for an empty one.
+    pub async fn children(&self, namespace: &str) -> Result<Families> {
+        let selection = Selection::labelled(namespace, format!("{}={}", names::MANAGED_BY, names::manager(&self.name)));
+        let mut families: HashMap<_, Vec<_>> = HashMap::new();
+        for kind in self.ledger.watched_kinds() {
+            for child in self.cluster.list(&kind, &selection).await? {
+                if let Some(family) = child.family().map(String::from) {
+                    families.entry(family).or_default().push(Live { kind: kind.clone(), object: child.into() });
+                }
+            }
+        }
+        Ok(Families(families))
+    }
+}

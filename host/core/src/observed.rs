@@ -1,0 +1,80 @@
+//! All that a plugin is shown of the cluster, besides the parent.
+
+use crate::{
+    generated::{self, Values},
+    keep::Keep,
+    kind::Kind,
+    needs::{Needs, Query},
+    object::Object,
+    output::{Output, Rules},
+    plan::Live,
+    problem::{Problem, Reason},
+    redact::Redactor,
+};
+
+/// Finds the objects that a query selects.
+pub type Lookup<'a> = &'a dyn Fn(&Query) -> Result<Vec<Live>, Problem>;
+
+#[derive(Debug, Clone, Default)]
+pub struct Observed {
+    /// The parent's children, and others' objects that have their names.
+    pub live: Vec<Live>,
+    /// By the key of each request.
+    pub related: Vec<(String, Vec<Live>)>,
+    pub secrets: Values,
+}
+
+impl Observed {
+    /// Meets a plugin's needs without writing anything. A secret that hasn't been generated gets a stand-in.
+    pub fn gather(live: &[Live], needs: &Needs, rules: &Rules, lookup: Lookup) -> Result<Self, Problem> {
+        let mut observed = Self { live: live.into(), ..Self::default() };
+        for (key, query) in &needs.objects {
+            observed.relate(key, query, lookup(query)?, rules)?;
+        }
+        let stored = live.iter().find(|live| live.key() == Some(generated::KEY));
+        let mut stored = stored.map(|live| generated::values_in(&live.object)).unwrap_or_default();
+        for recipe in &needs.secrets {
+            observed
+                .secrets
+                .insert(recipe.name.clone(), stored.remove(&recipe.name).unwrap_or_else(|| recipe.stand_in()));
+        }
+        Ok(observed)
+    }
+
+    pub fn relate(&mut self, key: &str, query: &Query, mut found: Vec<Live>, rules: &Rules) -> Result<(), Problem> {
+        if found.len() > rules.max_children {
+            let message =
+                format!("there are {} of {query}, and limits.children is {}", found.len(), rules.max_children);
+            return Err(Problem::new(Reason::InvalidOutput, message));
+        }
+        found.sort_by(|a, b| a.object.name.cmp(&b.object.name));
+        self.related.push((key.into(), found));
+        Ok(())
+    }
+
+    /// What `assess` is shown: a kept child that has left the output says nothing of the parent's health.
+    pub fn judged_by(mut self, output: &Output) -> Self {
+        self.live.retain(|live| !Keep::of(&live.object).when_omitted || output.wants(live));
+        self
+    }
+
+    /// The children that a plugin is given, by key.
+    pub fn children(&self, parent: &Object, kind: &Kind) -> Vec<(&str, &Live)> {
+        let own = self.live.iter().filter(|live| live.object.is_child_of(parent, kind));
+        let mut children: Vec<_> = own.filter_map(|live| Some((live.key()?, live))).collect();
+        // When a child is renamed, two objects share its key for a moment. The one written last is the new one.
+        children.sort_by_key(|(key, live)| (*key, live.object.deleting, std::cmp::Reverse(live.object.version())));
+        children.dedup_by_key(|(key, _)| *key);
+        children.retain(|(key, _)| *key != generated::KEY);
+        children
+    }
+
+    /// Teaches a redactor every secret value in here.
+    pub fn teach(&self, redactor: &mut Redactor) {
+        let related = self.related.iter().flat_map(|(_, found)| found);
+        for live in self.live.iter().chain(related).filter(|live| live.kind.is(&Kind::SECRET)) {
+            redactor.learn(&live.object.value());
+        }
+        self.secrets.values().for_each(|value| redactor.learn_plain(value));
+    }
+}

@@ -1,0 +1,72 @@
+//! Differences between what was expected and what came, by field path.
+
+use operon_core::{
+    diff::{self, FieldChange},
+    json::{self, text},
+    names,
+    output::normalise_secret,
+};
+use serde_json::Value;
+
+/// `actual` must have all that `expected` has. A null stands for absence. Items of a list that have a `name` are
+/// looked for by it, and any other list must match item for item.
+pub fn partly(path: &str, expected: &Value, actual: Option<&Value>, found: &mut Vec<FieldChange>) {
+    match (expected, actual) {
+        (Value::Null, None) => {}
+        (Value::Object(expected), Some(Value::Object(actual))) => {
+            expected.iter().for_each(|(name, inner)| partly(&format!("{path}.{name}"), inner, actual.get(name), found));
+        }
+        (Value::Array(expected), Some(Value::Array(actual)))
+            if !expected.is_empty() && expected.iter().all(|item| item["name"].is_string()) =>
+        {
+            for item in expected {
+                let named = actual.iter().find(|one| one["name"] == item["name"]);
+                partly(&format!("{path}[{}]", text(&item["name"])), item, named, found);
+            }
+        }
+        (Value::Array(expected), Some(Value::Array(actual))) if expected.len() == actual.len() => {
+            for (at, (expected, actual)) in expected.iter().zip(actual).enumerate() {
+                partly(&format!("{path}[{at}]"), expected, Some(actual), found);
+            }
+        }
+        (_, Some(actual)) if json::same(expected, actual) => {}
+        _ => {
+            let from = Some(expected.clone()).filter(|expected| !expected.is_null());
+            found.push(FieldChange { path: path.into(), from, to: actual.cloned() });
+        }
+    }
+}
+
+pub fn wholly(path: &str, expected: &Value, actual: &Value, found: &mut Vec<FieldChange>) {
+    let mut changes = Vec::new();
+    diff::walk(path, Some(expected), Some(actual), &mut changes);
+    found.extend(
+        changes.into_iter().filter(|change| !change.from.iter().zip(&change.to).any(|(a, b)| json::same(a, b))),
+    );
+}
+
+/// A child as cases and snapshots show it: without the annotations that only say whose it is.
+pub fn plain(child: &Value) -> Value {
+    let mut child = child.clone();
+    if let Some(Value::Object(annotations)) = child.pointer_mut("/metadata/annotations") {
+        annotations.retain(|key, _| ![names::KEY, names::PARENT, names::CONTENT_DIGEST].contains(&key.as_str()));
+        if annotations.is_empty() {
+            json::remove(&mut child, &["metadata".into(), "annotations".into()]);
+        }
+    }
+    child
+}
+
+/// An object that a case gives, with a Secret's `stringData` where the API server would put it.
+pub(crate) fn with_data(object: &Value) -> Value {
+    let mut converted = object.clone();
+    let has_room = ["metadata"].iter().all(|name| object[name].is_null() || object[name].is_object())
+        && (object["metadata"]["annotations"].is_null() || object["metadata"]["annotations"].is_object());
+    if object.get("stringData").is_none() || !has_room || normalise_secret(&mut converted).is_err() {
+        return object.clone();
+    }
+    let mut object = object.clone();
+    json::remove(&mut object, &["stringData".into()]);
+    object["data"] = converted["data"].take();
+    object
+}

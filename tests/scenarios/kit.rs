@@ -1,0 +1,9 @@
+//! The plugin author's kit.
+
+mod admission;
+mod capture;
+mod cases;
+mod contract;
+mod files;
+mod kinds;
+mod projects;

@@ -1,0 +1,61 @@
+//! `operon test`.
+
+use crate::harness::*;
+
+#[test]
+fn the_cases_of_our_own_plugins_and_samples_pass() {
+    for folder in ["plugins/dotnetapp/tests", "samples/templates/tests"] {
+        Ran::of(operon().arg("test").arg(repository(folder))).ok();
+    }
+}
+
+#[test]
+fn a_failure_names_the_line_and_the_field_in_text_and_in_junit() {
+    let desk = Desk::new();
+    let case = "name: a <b> & c\nparent: { spec: { image: i, port: 81 } }\nexpect:\n  ready: true\n  children:\n    service:\n      spec: { type: NodePort }\n";
+    desk.write("cases/a.yaml", format!("{case}---\nparent: {{ spec: {{}} }}\nexpect: {{ error: is required }}\n"));
+    let ran = desk.operon("test builtin:dotnetapp cases --junit report.xml");
+    let fault = r#"cases/a.yaml:7: children.service.spec.type: expected "NodePort", and found "ClusterIP""#;
+    assert_has(&ran.stdout, &[fault, "cases/a.yaml:4: ready: expected true, and found false", "1 passed, 1 failed"]);
+    ran.failed();
+    assert_has(&desk.read("report.xml"), &[r#"tests="2" failures="1""#, r#"name="a &lt;b&gt; &amp; c""#, "<failure"]);
+}
+
+#[test]
+fn a_snapshot_is_written_only_on_request_and_then_holds() {
+    let desk = Desk::new();
+    let case =
+        |image: &str| format!("name: whole\nparent: {{ spec: {{ image: {image} }} }}\nexpect: {{ snapshot: true }}\n");
+    let test = |flags: &str| desk.operon(&format!("test builtin:dotnetapp tests{flags}"));
+    desk.write("tests/a.yaml", case("old"));
+    assert_has(&test("").stdout, &["FAIL", "run with --update"]);
+    test(" --update").ok();
+    test("").ok();
+    desk.write("tests/a.yaml", case("new"));
+    assert_has(&test("").stdout, &[r#"containers[app].image: expected "old", and found "new""#]);
+    assert_has(&desk.read("tests/snapshots/a.whole.yaml"), &["image: old"]);
+}
+
+#[test]
+fn what_could_not_fail_or_would_fail_in_a_cluster_does_not_pass() {
+    let (desk, puppet) = (Desk::new(), guest("puppet"));
+    desk.write("empty/notes.txt", "");
+    assert_has(&desk.operon("test builtin:dotnetapp empty").failed(), &["there is no case"]);
+    let with = |child: Value| json!({ "parent": { "spec": with_children(&[child]) }, "expect": { "idle": false } });
+    for (case, words) in [
+        (json!({ "parent": { "spec": {} } }), "expects nothing"),
+        (json!({ "parent": { "spec": {} }, "expect": { "redy": true } }), "did you mean `ready`?"),
+        (with(deployment("d", "a", json!({ "imagePulPolicy": "Never" }))), "did you mean `imagePullPolicy`?"),
+        (
+            with(deployment("d", "a", json!({ "ports": [{ "containerPort": "80" }] }))),
+            "containerPort: must be a whole number",
+        ),
+        (with(config_map("elsewhere/c", "1")), "it is in the namespace elsewhere"),
+        (json!({ "parent": { "spec": { "render": "panic" } }, "expect": { "ready": true } }), "strings are tangled"),
+    ] {
+        desk.write("case.json", case.to_string());
+        let ran = desk.operon(&format!("test {puppet} case.json"));
+        assert_has(&ran.stdout, &[words]);
+        ran.failed();
+    }
+}
