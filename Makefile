@@ -1,30 +1,53 @@
 OPERON := target/debug/operon
-BUILTINS := dotnetapp template
+RELEASE := target/release/operon
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+IMAGE := target/operon-image.tar
+DIST := operon-$(VERSION)-$(shell uname -m)-linux
+BUILTINS := database dotnetapp template
 GUESTS := puppet wasi-user
 WORKSPACES := . plugins tests/guests
+# The scenarios spend most of their time waiting, and starting API servers, whose garbage collector then needn't run.
+SCENARIOS := PATH="$$(scripts/test-tools.sh):$$PATH" GOGC=400 RUST_TEST_THREADS=$${RUST_TEST_THREADS:-$$((2 * $$(nproc)))}
 
-.PHONY: demo test chaos lint builtins check-builtins operon guests
+.PHONY: demo test test-node test-dist chaos bench lint generate builtins check-builtins image dist operon release guests
 
 ## A narrated tour on a throwaway local cluster.
 demo: operon
 	scripts/demo.sh $(OPERON)
 
-## Unit tests, and scenarios against a real control plane.
+## Unit tests, and scenarios against a real control plane. The plugins' tests share a build with the tutorial's.
 test: guests
-	cargo test --locked --manifest-path plugins/Cargo.toml
-	PATH="$$(scripts/test-tools.sh):$$PATH" cargo test --locked --workspace
+	PATH="$$(scripts/wasm-rust.sh):$$PATH" cargo test --locked --manifest-path plugins/Cargo.toml --target-dir target/wasm --tests
+	$(SCENARIOS) cargo test --locked --workspace --tests
+
+## The image, the chart and real .NET pods on a real node. It needs root and cgroup v1.
+test-node: image
+	tests/node/run.sh $(RELEASE) $(IMAGE)
+
+## Whether `cargo install` and the archive each work outside the checkout.
+test-dist: dist
+	scripts/test-dist.sh target/$(DIST).tar.gz
 
 ## The chaos scenario, for longer. CHAOS_SEED repeats a run.
 chaos: guests
 	CHAOS_SECONDS=$${CHAOS_SECONDS:-900} CHAOS_SEED=$${CHAOS_SEED:-$$(date +%s)} \
 		cargo test --locked --workspace --test scenarios chaos -- --nocapture
 
+## Prints the tables of docs/performance.md, and redraws its chart. PARTS chooses among call, start and scale.
+bench:
+	PATH="$$(scripts/venv.sh kopf kopf==1.45.2):$$PATH" OPERON_CACHE_DIR=$${OPERON_CACHE_DIR:-$${XDG_CACHE_HOME:-$$HOME/.cache}/operon} \
+		cargo bench --locked --bench fleet -- $(PARTS)
+
 lint:
 	for dir in $(WORKSPACES); do \
 		cargo fmt --manifest-path $$dir/Cargo.toml --all --check && \
-		cargo clippy --manifest-path $$dir/Cargo.toml --locked --workspace --all-targets -- -D warnings || exit 1; \
+		cargo clippy --manifest-path $$dir/Cargo.toml --target-dir target --locked --workspace --all-targets -- -D warnings || exit 1; \
 	done
-	"$$(scripts/tools.sh shellcheck shellcheck)/shellcheck" .ci/run scripts/*.sh
+	scripts/lint.sh
+
+## Rewrites the files that are made from others: the chart's and kustomize's manifests, and the kit's list of kinds.
+generate:
+	UPDATE=1 $(SCENARIOS) cargo test --locked --workspace --test scenarios generated_
 
 ## Rebuilds the components that the binary embeds.
 builtins: operon
@@ -36,9 +59,23 @@ check-builtins: operon
 		cmp target/$$name.wasm plugins/builtin/$$name.wasm || { echo "$$name is stale: run make builtins"; exit 1; }; \
 	done
 
+## An OCI image named localhost/operon, with no Docker and no base image.
+image: release
+	rm -rf target/rootfs
+	deploy/image/rootfs.sh $(RELEASE) target/rootfs
+	PATH="$$(scripts/tools.sh jq jq):$$PATH" deploy/image/pack.sh localhost/operon:$(VERSION) target/rootfs $(IMAGE) /usr/bin/operon
+	test "$$(stat -c %s $(IMAGE))" -le $$((30 << 20))
+
+## The binary, with the manual, the samples and the manifests.
+dist: release
+	tar -czf target/$(DIST).tar.gz --transform 's,^\(target/release/\)\?,$(DIST)/,' $(RELEASE) $$(git ls-files LICENSE README.md docs samples deploy)
+
 # With the tests' features, so that the demo and the tests share one build.
 operon:
 	cargo build --locked --workspace --bins --test scenarios
+
+release:
+	cargo build --locked --release
 
 guests: operon
 	mkdir -p target/guests

@@ -207,7 +207,9 @@ impl World {
     /// After `operon setup`, with no host yet.
     pub async fn new() -> Self {
         let world = Self::bare().await;
-        world.operon(&["setup", "--no-deployment"]).await.ok();
+        // The guard has the API server list its kinds before DotnetApp is one. It would then take 30 s to learn of that,
+        // and meanwhile cost each child a second write.
+        world.operon(&["setup", "--no-deployment", "--no-crd-guard"]).await.ok();
         world
     }
 

@@ -4,6 +4,8 @@
 mod harness;
 
 mod chaos;
+mod database;
+mod deploy;
 mod dev;
 mod diff;
 mod dotnetapp;
@@ -11,6 +13,7 @@ mod hazards;
 mod hooks;
 mod identity;
 mod kit;
+mod moving;
 mod offline;
 mod operating;
 mod plugins;
@@ -20,4 +23,5 @@ mod signatures;
 mod sources;
 mod swaps;
 mod templates;
+mod ui;
 mod walkthrough;

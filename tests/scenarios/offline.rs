@@ -50,7 +50,7 @@ fn bad_input_gets_an_error_that_names_the_fault() {
         ("builtin:dotnetapp", GREETER.replace("v1alpha1", "v2"), "apiVersion: must be apps.operon.dev/v1alpha1"),
         ("builtin:dotnetapp", "just text".into(), "isn't a Kubernetes object"),
         ("builtin:dotnetapp", String::new(), "there is no DotnetApp in stdin"),
-        ("builtin:dotnet", GREETER.into(), "the choices are dotnetapp, template"),
+        ("builtin:dotnet", GREETER.into(), "the choices are database, dotnetapp, template"),
         ("missing.wasm", GREETER.into(), "can't read missing.wasm"),
     ] {
         assert_has(&render(plugin, &input).failed(), &[expected]);

@@ -35,7 +35,8 @@ async fn oras_and_operon_read_each_others_artifacts() {
         [&config["architecture"], &config["os"], &config["layerDigests"][0]],
         [&json!("wasm"), &json!("wasip2"), &json!(Digest::of(&component))]
     );
-    assert_eq!(config["component"]["exports"], json!(["operon:plugin/reconciler@1.0.0"]));
+    let exports = ["dependencies", "finalizer", "reconciler"].map(|name| format!("operon:plugin/{name}@1.0.0"));
+    assert_eq!(config["component"]["exports"], json!(exports));
 
     let theirs = registry.reference("theirs");
     world.file("wasm-config.json", "{}");

@@ -59,3 +59,19 @@ fn the_dotnetapp_template_renders_what_the_rust_plugin_does() {
         render(&["builtin:dotnetapp"])
     );
 }
+
+#[tokio::test]
+async fn a_tenant_gets_a_namespace_of_its_own_and_never_one_that_exists() {
+    let tenant = Kind::known("platform.operon.dev/v1alpha1", "Tenant", "tenants", false);
+    let (world, _host) = World::serving(&[]).await;
+    world.operon(&["install", "builtin:template", "--config", &sample("templates/tenant"), "--wait"]).await.ok();
+    world.k(&format!("apply -f {}", sample("tenant"))).await;
+    world.apply(&object(&tenant, "kube-system", json!({ "spec": {} }))).await;
+    world.becomes(&tenant, "payments", "ChildrenReady").await;
+    world.becomes(&tenant, "kube-system", "ChildConflict").await;
+    let made = world
+        .k("get resourcequotas,networkpolicies -A -o jsonpath={..metadata.namespace},{..hard.requests\\.cpu}")
+        .await;
+    assert_eq!(made, "payments payments,8");
+    assert_has(&world.operon(&["capture", "tenant/payments"]).await.ok(), &["kind: NetworkPolicy", "ready: true"]);
+}

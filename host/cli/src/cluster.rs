@@ -1,6 +1,7 @@
 //! Reaching a cluster as kubectl does, and what several commands do there.
 
 use std::{
+    collections::BTreeSet,
     path::PathBuf,
     time::{Duration, Instant},
 };
@@ -15,15 +16,22 @@ use operon_core::{
     ledger::Ledger,
     names,
     object::Object,
+    rbac::Scope,
 };
 use serde_json::Value;
+
+use crate::served::Served;
 
 /// Not the host's name, so that the two never take each other's fields for their own.
 const MANAGER: &str = "operon-cli";
 const POLL: Duration = Duration::from_millis(200);
 
 /// The kinds that the CLI applies.
-static KINDS: [Kind; 10] = [
+static KINDS: [Kind; 14] = [
+    Kind::ADMISSION_POLICY,
+    Kind::ADMISSION_POLICY_BINDING,
+    Kind::DISRUPTION_BUDGET,
+    Kind::SERVICE,
     Kind::NAMESPACE,
     Kind::CRD,
     Kind::SERVICE_ACCOUNT,
@@ -82,6 +90,26 @@ impl ClusterArgs {
     pub async fn connect(&self) -> Result<Cluster> {
         Cluster::new(self.config().await?, &self.namespace)
     }
+
+    /// Fails unless Operon is set up there.
+    pub async fn open(&self) -> Result<Cluster> {
+        let mut cluster = self.connect().await?;
+        cluster.enter().await.map(|()| cluster)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct WatchedArgs {
+    /// Work only in this namespace, which takes no cluster-wide rights on its objects. May be repeated
+    #[arg(long = "watch-namespace", value_name = "NAME", value_parser = namespace, value_delimiter = ',')]
+    watched: Vec<String>,
+}
+
+impl WatchedArgs {
+    pub fn scope(&self, namespace: &str) -> Scope {
+        let watched = BTreeSet::from_iter(self.watched.iter().cloned());
+        Scope { namespace: namespace.into(), watched: watched.into_iter().collect() }
+    }
 }
 
 /// The cluster, and the namespace of a user's own objects in it.
@@ -99,12 +127,17 @@ impl ObjectArgs {
         let config = self.cluster.config().await?;
         let (usual, named) = (config.default_namespace.clone(), &self.cluster.namespace);
         let mut cluster = Cluster::new(config, named)?;
-        let Err(error) = cluster.require_setup().await else {
+        // A Plugin's ledger outlasts the host's removal, and is all that ejecting needs.
+        let is_there = async |cluster: &mut Cluster| match cluster.enter().await {
+            Err(error) if Served::all(cluster).await.unwrap_or_default().is_empty() => Err(error),
+            _ => Ok(()),
+        };
+        let Err(error) = is_there(&mut cluster).await else {
             return Ok((cluster, self.object_namespace.clone().unwrap_or(usual)));
         };
         // To kubectl, and so to many hands, --namespace is the same as -n.
         cluster.namespace = names::DEFAULT_NAMESPACE.into();
-        if self.object_namespace.is_none() && cluster.require_setup().await.is_ok() {
+        if self.object_namespace.is_none() && is_there(&mut cluster).await.is_ok() {
             Ok((cluster, named.clone()))
         } else {
             Err(error)
@@ -128,13 +161,15 @@ pub struct Cluster {
     pub api: Api,
     /// The host's.
     pub namespace: String,
+    /// The namespaces that the host is confined to, if it is.
+    pub watched: Vec<String>,
 }
 
 impl Cluster {
     pub fn new(config: kube::Config, namespace: &str) -> Result<Self> {
         let api =
             Api::connect(config, "cli", Duration::from_secs(60)).context("can't make a client for the cluster")?;
-        Ok(Self { api: api.with_manager(MANAGER), namespace: namespace.into() })
+        Ok(Self { api: api.with_manager(MANAGER), namespace: namespace.into(), watched: Vec::new() })
     }
 
     pub async fn get(&self, kind: &Kind, name: &Name) -> Result<Option<Object>> {
@@ -159,15 +194,22 @@ impl Cluster {
         stored.map_or_else(|| Ok(Ledger::default()), |stored| Ledger::read(&stored).map_err(anyhow::Error::msg))
     }
 
-    pub async fn require_setup(&self) -> Result<()> {
+    pub fn scope(&self) -> Scope {
+        Scope { namespace: self.namespace.clone(), watched: self.watched.clone() }
+    }
+
+    /// Learns where the host works. Fails unless Operon is set up.
+    pub async fn enter(&mut self) -> Result<()> {
         let crd = self.get(&Kind::CRD, &Name::cluster(&Kind::PLUGIN.resource())).await?;
-        if crd.is_none() || self.get(&Kind::SERVICE_ACCOUNT, &Name::new(&self.namespace, names::HOST)).await?.is_none()
-        {
+        let account = self.get(&Kind::SERVICE_ACCOUNT, &Name::new(&self.namespace, names::HOST)).await?;
+        let Some((_, account)) = crd.zip(account) else {
             bail!(
                 "Operon isn't set up in the namespace {}. Run `operon setup`, or name its namespace with --namespace",
                 self.namespace
             );
-        }
+        };
+        self.watched = Scope::of(&account).watched;
+        self.api = self.api.clone().confined_to(&self.watched);
         Ok(())
     }
 

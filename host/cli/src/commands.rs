@@ -1,19 +1,22 @@
 //! One module for each command.
 
+mod adopt;
 mod build;
 mod capture;
 mod dev;
 mod diff;
+mod eject;
 mod grant;
 mod inspect;
 mod install;
 mod new;
 mod push;
 mod render;
-mod rollout;
+pub mod rollout;
 mod run;
 mod setup;
 mod test;
+mod ui;
 mod uninstall;
 
 use std::process::ExitCode;
@@ -21,7 +24,11 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::logging::{self, LogFormat};
+use crate::{
+    builtins,
+    logging::{self, LogFormat},
+    plugin_args::Component,
+};
 
 /// A Kubernetes operator host whose logic is sandboxed WebAssembly.
 #[derive(Parser)]
@@ -53,6 +60,12 @@ enum Command {
     Grant(grant::Args),
     /// Remove a Plugin and its RBAC. Its workloads keep running
     Uninstall(uninstall::Args),
+    /// Make running objects a parent's children
+    Adopt(adopt::Args),
+    /// Free children from Operon, and print them as manifests
+    Eject(eject::Args),
+    /// Serve the dashboard
+    Ui(ui::Args),
     /// Print the children of a resource, with no cluster
     Render(render::Args),
     /// Start a plugin's project
@@ -71,6 +84,9 @@ enum Command {
     #[command(after_help = "Example:\n  source <(operon completions bash)")]
     #[command(alias = "completion")]
     Completions { shell: clap_complete::Shell },
+    /// Compile the built-in plugins into the cache, to ship with the binary in an image
+    #[command(hide = true)]
+    Precompile,
     /// Compile the component on stdin. The sandbox runs this in a process of its own
     #[command(hide = true)]
     Compile { memory_limit: u64 },
@@ -96,6 +112,9 @@ impl Cli {
             Command::Rollout(args) => block_on(rollout::run(args)),
             Command::Grant(args) => block_on(grant::run(args)),
             Command::Uninstall(args) => block_on(uninstall::run(args)),
+            Command::Adopt(args) => block_on(adopt::run(args)),
+            Command::Eject(args) => block_on(eject::run(args)),
+            Command::Ui(args) => block_on(ui::run(args)),
             Command::Render(args) => block_on(render::run(&args)),
             Command::Push(args) => block_on(push::run(args)),
             Command::Build(args) => build::run(&args),
@@ -107,6 +126,9 @@ impl Cli {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "operon", &mut script);
                 crate::print::line(String::from_utf8_lossy(&script))
+            }
+            Command::Precompile => {
+                builtins::ALL.iter().try_for_each(|builtin| Component::builtin(builtin.name).map(drop))
             }
             Command::Compile { memory_limit } => {
                 return Ok(ExitCode::from(operon_sandbox::compile_as_helper(memory_limit)));

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use operon_core::{
     diff::{FieldChange, Group, Preview, Summary, Verb},
-    kind::Kind,
+    kind::{Kind, Name},
     problem::truncate,
 };
 use serde_json::{Value, json};
@@ -17,19 +17,21 @@ pub enum Format {
     Markdown,
 }
 
-pub struct Report<'a> {
-    pub kind: &'a Kind,
-    pub summary: &'a Summary,
+pub struct Report {
+    pub kind: Kind,
+    pub summary: Summary,
     /// Lines that start with `+`, `-`, `~` or `!`.
     pub crd: Vec<String>,
     pub rbac: Vec<String>,
+    /// For each paused parent, what resuming it would change.
+    pub paused: Vec<(Name, Vec<String>)>,
     /// Of one parent: nothing is shortened or generalised.
     pub in_full: bool,
 }
 
-impl Report<'_> {
+impl Report {
     pub fn has_changes(&self) -> bool {
-        !(self.summary.groups().is_empty() && self.crd.is_empty() && self.rbac.is_empty())
+        !(self.summary.groups().is_empty() && self.crd.is_empty() && self.rbac.is_empty() && self.paused.is_empty())
     }
 
     pub fn render(&self, format: Format, colour: bool) -> Result<String> {
@@ -70,8 +72,8 @@ impl Report<'_> {
         [working(&|_| true), failing, working(&restarts), with(Verb::Create), with(Verb::Prune), with(Verb::Recreate)]
     }
 
-    fn headline(&self) -> String {
-        let ([changed, failing, restarting, creating, pruning, recreating], summary) = (self.counts(), self.summary);
+    pub fn headline(&self) -> String {
+        let ([changed, failing, restarting, creating, pruning, recreating], summary) = (self.counts(), &self.summary);
         let total = self.amount(summary.unchanged + changed + failing + summary.held);
         let mut line = format!(
             "{total}: {} unchanged, {} changed, {} failing",
@@ -105,7 +107,7 @@ impl Report<'_> {
         )
     }
 
-    fn sections(&self) -> Result<Vec<(String, Vec<String>)>> {
+    pub fn sections(&self) -> Result<Vec<(String, Vec<String>)>> {
         let mut sections = Vec::new();
         for group in self.summary.groups() {
             let example = &group.example;
@@ -124,6 +126,13 @@ impl Report<'_> {
                 remarks.iter().filter(|(holds, _)| *holds).map(|(_, remark)| format!(" ({remark})")).collect();
             sections.push((who + &remarks, self.lines(group)?.iter().map(|line| one_line(line)).collect()));
         }
+        let paused = |(parent, lines): &(Name, Vec<String>)| {
+            (
+                format!("{parent} is paused, and resuming it would change"),
+                lines.iter().map(|line| one_line(line)).collect(),
+            )
+        };
+        sections.extend(self.paused.iter().map(paused));
         let others = [("CRD", &self.crd), ("RBAC", &self.rbac)].into_iter().filter(|(_, lines)| !lines.is_empty());
         sections.extend(others.map(|(title, lines)| (title.into(), lines.iter().map(|line| one_line(line)).collect())));
         Ok(sections)
@@ -133,15 +142,10 @@ impl Report<'_> {
         let example = &group.example;
         let shown = |text: &str| if group.parents.len() == 1 { text.to_owned() } else { example.generalise(text) };
         let value = |value: &Value| {
-            let text =
-                shown(&value.as_str().filter(|text| !text.is_empty()).map_or_else(|| value.to_string(), String::from));
+            let text = shown(&plainly(value));
             if self.in_full { text } else { truncate(&text, 120) }
         };
-        let field = |subject: &str, FieldChange { path, from, to }: &FieldChange| match (from, to) {
-            (Some(from), Some(to)) => format!("~ {subject} {path}: {} → {}", value(from), value(to)),
-            (Some(from), None) => format!("- {subject} {path}: {}", value(from)),
-            (None, to) => format!("+ {subject} {path}: {}", to.as_ref().map(value).unwrap_or_default()),
-        };
+        let field = |subject: &str, change: &FieldChange| field_line(subject, change, &value);
         let mut lines = Vec::from_iter(example.failure.iter().map(|failure| format!("! {failure}")));
         for child in &example.children {
             let subject = format!("{} {}", child.address.kind.name, shown(&child.address.name.name));
@@ -216,7 +220,24 @@ impl Report<'_> {
             "groups": self.summary.groups().into_iter().map(group).collect::<Value>(),
             "crd": self.crd,
             "rbac": self.rbac,
+        "paused": self.paused.iter().map(|(parent, lines)| json!({ "parent": parent.to_string(), "changes": lines })).collect::<Value>(),
         })
+    }
+}
+
+pub fn plainly(value: &Value) -> String {
+    value.as_str().filter(|text| !text.is_empty()).map_or_else(|| value.to_string(), String::from)
+}
+
+pub fn field_line(
+    subject: &str,
+    FieldChange { path, from, to }: &FieldChange,
+    show: &dyn Fn(&Value) -> String,
+) -> String {
+    match (from, to) {
+        (Some(from), Some(to)) => format!("~ {subject} {path}: {} → {}", show(from), show(to)),
+        (Some(from), None) => format!("- {subject} {path}: {}", show(from)),
+        (None, to) => format!("+ {subject} {path}: {}", to.as_ref().map(show).unwrap_or_default()),
     }
 }
 

@@ -22,7 +22,7 @@ static KINDS: [Kind; 5] =
 
 /// The RBAC for a revision with this reach, and for all that the ledger still has a use for.
 pub fn wanted(cluster: &Cluster, plugin: &str, parent: &Kind, reach: &Reach, ledger: &Ledger) -> Vec<Value> {
-    rbac::for_plugin(plugin, &cluster.namespace, parent, &ledger.granted_reach().and(reach.clone()))
+    rbac::for_plugin(plugin, &cluster.scope(), parent, &ledger.granted_reach().and(reach.clone()))
 }
 
 /// Each right that the plugin has or would have, after `+`, `-` or a space.
@@ -68,11 +68,10 @@ async fn delete(cluster: &Cluster, objects: &[(&Kind, Object)]) -> Result<()> {
 }
 
 async fn existing(cluster: &Cluster, plugin: &str) -> Result<Vec<(&'static Kind, Object)>> {
-    let (selection, mut found) =
-        (Selection::labelled(&cluster.namespace, format!("{}={plugin}", names::PLUGIN)), Vec::new());
+    let (selection, mut found) = (Selection::labelled("", format!("{}={plugin}", names::PLUGIN)), Vec::new());
+    let api = cluster.api.clone().confined_to(&[]);
     for kind in &KINDS {
-        let listed =
-            cluster.api.list(kind, &selection).await.with_context(|| format!("can't list {}", kind.resource()))?;
+        let listed = api.list(kind, &selection).await.with_context(|| format!("can't list {}", kind.resource()))?;
         found.extend(listed.into_iter().map(|object| (kind, object)));
     }
     Ok(found)
@@ -93,7 +92,11 @@ pub fn rights(objects: &[Value]) -> BTreeSet<String> {
             let parts = [("", resource), (".", &group), ("/", subresource), (" named ", &list(&rule["resourceNames"]))];
             let target: String =
                 parts.iter().filter(|(_, part)| !part.is_empty()).flat_map(|(before, part)| [*before, *part]).collect();
-            lines.insert(format!("{holder}  {target}: {}", list(&rule["verbs"])));
+            let place = binding["metadata"]["namespace"]
+                .as_str()
+                .filter(|_| holder == "plugin")
+                .map(|place| format!(" in {place}"));
+            lines.insert(format!("{holder}  {target}{}: {}", place.unwrap_or_default(), list(&rule["verbs"])));
         }
     }
     lines

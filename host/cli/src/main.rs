@@ -1,5 +1,6 @@
 //! The `operon` command.
 
+mod adoption;
 mod builtins;
 mod cases;
 mod cluster;
@@ -14,6 +15,8 @@ mod project;
 mod registry;
 mod sandbox;
 mod served;
+mod survey;
+mod ui;
 
 use std::process::ExitCode;
 

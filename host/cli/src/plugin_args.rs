@@ -97,7 +97,7 @@ impl Component {
     }
 
     fn compile(label: &str, bytes: Vec<u8>, source: Source, limits: Limits) -> Result<Self> {
-        let guest = sandbox::start(sandbox::cache_dir())?.load(&bytes, limits).with_context(|| label.to_owned())?;
+        let guest = sandbox::shared()?.load(&bytes, limits).with_context(|| label.to_owned())?;
         Ok(Self { label: label.into(), bytes, source, guest })
     }
 

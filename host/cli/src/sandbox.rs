@@ -1,6 +1,6 @@
 //! This binary's sandbox, and where it caches.
 
-use std::{env, path::PathBuf};
+use std::{env, path::PathBuf, sync::LazyLock};
 
 use anyhow::{Context, Result};
 use operon_sandbox::{Helper, Sandbox};
@@ -17,5 +17,12 @@ pub fn start(cache_dir: Option<PathBuf>) -> Result<Sandbox> {
     let running = PathBuf::from("/proc/self/exe");
     let program =
         if running.exists() { running } else { env::current_exe().context("can't find the operon binary")? };
-    Ok(Sandbox::new(Helper { program, args: vec!["compile".into()] }, cache_dir)?)
+    let shipped = env::current_exe().ok().map(|binary| binary.with_file_name("../lib/operon"));
+    Ok(Sandbox::new(Helper { program, args: vec!["compile".into()] }, cache_dir, shipped)?)
+}
+
+/// The one that every command but the host uses.
+pub fn shared() -> Result<&'static Sandbox> {
+    static SHARED: LazyLock<Result<Sandbox>> = LazyLock::new(|| start(cache_dir()));
+    SHARED.as_ref().map_err(|error| anyhow::anyhow!("{error:#}"))
 }

@@ -3,7 +3,10 @@
 use std::{collections::HashMap, sync::Arc};
 
 use anyhow::{Context, Result, bail};
-use operon_controller::{api::Selection, store};
+use operon_controller::{
+    api::{Api, Selection},
+    related, store,
+};
 use operon_core::{
     crd::Crd,
     digest::Digest,
@@ -12,10 +15,11 @@ use operon_core::{
     limits::Limits,
     names,
     object::Object,
-    output::Rules,
+    output::{Output, Rules},
     plan::Live,
     plugin::Spec,
-    program::Program,
+    program::{Program, Scene, Transcript},
+    redact::Redactor,
     rollout::tag,
     suggest,
 };
@@ -28,10 +32,11 @@ use crate::{
 };
 
 pub struct Served<'a> {
-    cluster: &'a Cluster,
+    pub cluster: &'a Cluster,
     pub name: String,
     pub ledger: Ledger,
     pub rules: Rules,
+    pub is_paused: bool,
     limits: Limits,
 }
 
@@ -50,11 +55,12 @@ impl Families {
 impl<'a> Served<'a> {
     /// The Plugin needn't exist.
     pub async fn named(cluster: &'a Cluster, name: &str) -> Result<Self> {
-        let spec =
-            cluster.plugin(name).await?.map(|plugin| Spec::of(&plugin)).transpose().map_err(anyhow::Error::msg)?;
+        let plugin = cluster.plugin(name).await?;
+        let spec = plugin.as_ref().map(Spec::of).transpose().map_err(anyhow::Error::msg)?;
         Ok(Self {
             cluster,
             name: name.into(),
+            is_paused: plugin.is_some_and(|plugin| plugin.is_paused()),
             ledger: cluster.ledger(name).await?,
             rules: Rules::new(name, &cluster.namespace, spec.as_ref()),
             limits: spec.map(|spec| spec.limits).unwrap_or_default(),
@@ -83,6 +89,20 @@ impl<'a> Served<'a> {
         }
     }
 
+    /// The user's identity, under the plugin's field manager.
+    pub fn api(&self) -> Api {
+        self.cluster.api.clone().with_manager(&names::manager(&self.name))
+    }
+
+    /// Reads what the plugin needs from the cluster, and writes nothing.
+    pub fn render(&self, program: &Program, parent: &Object, live: &[Live]) -> Result<(Output, Redactor)> {
+        let (lookup, rules, mut transcript) =
+            (related::blocking_lookup(self.api()), &self.rules, Transcript::default());
+        let observed =
+            tokio::task::block_in_place(|| program.observe((parent, live), rules, &lookup, &mut transcript))?;
+        Ok((program.render(Scene { parent, observed: &observed, rules }, &mut transcript)?, transcript.redactor))
+    }
+
     pub fn kind(&self) -> Result<&Kind> {
         Ok(&self.ledger.crd.as_ref().with_context(|| format!("the Plugin {} serves no kind yet", self.name))?.kind)
     }
@@ -109,12 +129,16 @@ impl<'a> Served<'a> {
         load.await.with_context(|| format!("can't load revision {} of the Plugin {}", revision.id, self.name))
     }
 
+    pub async fn program(&self, revision: &Revision) -> Result<Program> {
+        let (component, config) = self.load(revision).await?;
+        Ok(component.configure(&config)?)
+    }
+
     /// The revisions in use, by id.
     pub async fn programs(&self) -> Result<HashMap<String, Program>> {
         let mut programs = HashMap::new();
         for revision in self.ledger.in_use() {
-            let (component, config) = self.load(revision).await?;
-            programs.insert(revision.id.clone(), component.configure(&config)?);
+            programs.insert(revision.id.clone(), self.program(revision).await?);
         }
         Ok(programs)
     }

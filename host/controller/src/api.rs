@@ -18,6 +18,8 @@ use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 use tokio::time::Instant;
 
+use crate::pace::Pace;
+
 const JSON: &str = "application/json";
 pub(crate) const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 pub(crate) const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
@@ -78,6 +80,9 @@ pub struct Api {
     impersonate: Option<HeaderValue>,
     gates: Vec<Gate>,
     observer: Option<Observer>,
+    /// What "all namespaces" stands for, unless it is empty.
+    confinement: Arc<[String]>,
+    pace: Option<Arc<Pace>>,
     /// After a 429, no request is sent before this.
     hold: Arc<Mutex<Instant>>,
 }
@@ -120,6 +125,8 @@ impl Api {
             impersonate: None,
             gates: Vec::new(),
             observer: None,
+            confinement: Arc::default(),
+            pace: None,
             hold: Arc::new(Mutex::new(Instant::now())),
         })
     }
@@ -143,8 +150,29 @@ impl Api {
         Self { manager: manager.into(), ..self }
     }
 
+    /// Lists and watches of all namespaces then cover only these, if there are any.
+    pub fn confined_to(self, namespaces: &[String]) -> Self {
+        Self { confinement: namespaces.into(), ..self }
+    }
+
+    /// One selection for each request that covering this one takes.
+    pub(crate) fn spread(&self, kind: &Kind, selection: &Selection) -> Vec<Selection> {
+        if !kind.namespaced || !selection.namespace.is_empty() || self.confinement.is_empty() {
+            return vec![selection.clone()];
+        }
+        self.confinement
+            .iter()
+            .map(|namespace| Selection { namespace: namespace.clone(), ..selection.clone() })
+            .collect()
+    }
+
+    /// Every identity that is made from this one shares the rate.
+    pub(crate) fn paced(self, per_second: Option<u32>) -> Self {
+        Self { pace: per_second.map(|rate| Arc::new(Pace::new(rate, rate))), ..self }
+    }
+
     /// Withholds each write that would start while `gate` is false.
-    pub(crate) fn writing_while(mut self, gate: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+    pub fn writing_while(mut self, gate: impl Fn() -> bool + Send + Sync + 'static) -> Self {
         self.gates.push(Arc::new(gate));
         self
     }
@@ -183,6 +211,14 @@ impl Api {
     }
 
     async fn list_as(&self, kind: &Kind, selection: &Selection, accept: &'static str) -> Result<Vec<Object>> {
+        let mut objects = Vec::new();
+        for part in self.spread(kind, selection) {
+            objects.extend(self.list_pages(kind, &part, accept).await?);
+        }
+        Ok(objects)
+    }
+
+    async fn list_pages(&self, kind: &Kind, selection: &Selection, accept: &'static str) -> Result<Vec<Object>> {
         #[derive(Deserialize)]
         struct Page<'a> {
             metadata: Value,
@@ -323,6 +359,9 @@ impl Api {
 
     /// Sends one request, once. The timeout covers the whole answer, or a watch's headers.
     pub(crate) async fn send(&self, mut request: Request<Body>) -> Result<Response<Body>> {
+        if let Some(pace) = self.pace.as_ref().filter(|_| !is_watch(&request)) {
+            pace.turn().await;
+        }
         let hold = *self.hold.lock();
         if hold > Instant::now() {
             tokio::time::sleep_until(hold).await;

@@ -1,6 +1,6 @@
 //! The objects of one kind, as a watch and our own writes have shown them.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Instant};
 
 use operon_core::{kind::Name, object::Object};
 use parking_lot::RwLock;
@@ -18,15 +18,20 @@ struct State {
     owned: HashMap<String, Vec<Name>>,
     /// The latest version that the watch has delivered.
     delivered: u64,
-    /// Goes up when a list starts and when it ends.
-    epoch: u64,
+    /// When a list last ended.
+    listed: Option<Instant>,
     listing: bool,
-    synced: bool,
 }
 
 /// Taken before a request, so that its answer isn't mixed with a list that may be newer.
 #[derive(Debug, Clone, Copy)]
-pub struct Ticket(u64);
+pub struct Ticket(Instant);
+
+impl Ticket {
+    pub fn now() -> Self {
+        Self(Instant::now())
+    }
+}
 
 impl Cache {
     pub fn get(&self, name: &Name) -> Option<Arc<Object>> {
@@ -44,11 +49,7 @@ impl Cache {
 
     /// Whether a list has ever finished. Until then absence means nothing.
     pub fn is_synced(&self) -> bool {
-        self.0.read().synced
-    }
-
-    pub fn ticket(&self) -> Ticket {
-        Ticket(self.0.read().epoch)
+        self.0.read().listed.is_some()
     }
 
     /// Takes in a request's answer ahead of the watch, which must be one that will deliver this object too.
@@ -56,22 +57,20 @@ impl Cache {
         let mut state = self.0.write();
         // Once the watch is past this version it may have delivered a deletion, which nothing would repeat.
         let is_ahead = object.version().is_some_and(|version| version > state.delivered);
-        if is_ahead && ticket.0 == state.epoch && !state.listing && !state.has_newer_than(object) {
+        if is_ahead && Some(ticket.0) > state.listed && !state.listing && !state.has_newer_than(object) {
             state.put(object.clone());
         }
     }
 
     pub(crate) fn begin_list(&self) {
-        let mut state = self.0.write();
-        state.listing = true;
-        state.epoch += 1;
+        self.0.write().listing = true;
     }
 
     /// Swaps in a whole list. What vanished while no watch ran is among the changes.
     pub(crate) fn end_list(&self, listed: Vec<Arc<Object>>) -> Vec<Change> {
         let mut state = self.0.write();
         let mut old = std::mem::take(&mut state.objects);
-        *state = State { epoch: state.epoch + 1, synced: true, ..State::default() };
+        *state = State { listed: Some(Instant::now()), ..State::default() };
         let mut changes = Vec::new();
         for object in listed {
             state.delivered = state.delivered.max(object.version().unwrap_or(0));
@@ -161,7 +160,7 @@ mod tests {
     #[test]
     fn a_lagging_watch_does_not_undo_our_own_write() {
         let cache = Cache::default();
-        cache.note(cache.ticket(), &Arc::new(object("a", 9)));
+        cache.note(Ticket::now(), &Arc::new(object("a", 9)));
         for (version, deleted) in [(5, false), (7, true), (9, false)] {
             assert!(cache.deliver(object("a", version), deleted).is_none());
         }
@@ -171,7 +170,7 @@ mod tests {
     #[test]
     fn a_late_answer_does_not_bring_back_a_deleted_object() {
         let cache = Cache::default();
-        let ticket = cache.ticket();
+        let ticket = Ticket::now();
         cache.deliver(object("a", 6), true);
         cache.note(ticket, &Arc::new(object("a", 5)));
         cache.begin_list();

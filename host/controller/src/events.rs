@@ -1,6 +1,6 @@
 //! Kubernetes Events. They are sent in the background at a limited rate, so they never delay real work.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc};
 
 use operon_core::{
     kind::{Kind, Name},
@@ -9,13 +9,13 @@ use operon_core::{
     problem::truncate,
 };
 use serde_json::json;
-use tokio::{sync::mpsc, time::Instant};
+use tokio::sync::mpsc;
 
-use crate::api::Api;
+use crate::{api::Api, pace::Pace};
 
 const BACKLOG: usize = 512;
 const BURST: u32 = 50;
-const INTERVAL: Duration = Duration::from_millis(100);
+const PER_SECOND: u32 = 10;
 /// How many Events are remembered, so that a repeat raises a count and adds no object.
 const REMEMBERED: usize = 1024;
 
@@ -67,10 +67,9 @@ impl Events {
 
 async fn send_all(api: Api, identity: Arc<str>, mut receiver: mpsc::Receiver<Event>) {
     let mut sent: HashMap<Event, (Name, u32)> = HashMap::new();
-    let mut paid_until = Instant::now();
+    let pace = Pace::new(PER_SECOND, BURST);
     while let Some(event) = receiver.recv().await {
-        paid_until = paid_until.max(Instant::now()) + INTERVAL;
-        tokio::time::sleep(paid_until.saturating_duration_since(Instant::now() + INTERVAL * BURST)).await;
+        pace.turn().await;
         if let Some((name, count)) = sent.get_mut(&event) {
             *count += 1;
             if api.merge(&Kind::EVENT, name, &json!({ "count": count, "lastTimestamp": crate::now() })).await.is_ok() {

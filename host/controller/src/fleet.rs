@@ -89,10 +89,8 @@ impl Fleet {
                         host.catalog.review();
                         host.changed.send_replace(());
                     }
-                    Notice::Changed((_, Some(new))) if new.is_orphaning() => {
-                        drop(orphaning.lock().insert(new.uid.clone()))
-                    }
-                    Notice::Changed((Some(old), None)) => drop(orphaning.lock().remove(&old.uid)),
+                    Notice::Changed((_, Some(new))) if new.is_orphaning() => orphaning.lock().extend([new.uid.clone()]),
+                    Notice::Changed((Some(old), None)) => drop(orphaning.lock().take(&old.uid)),
                     Notice::Changed(_) => {}
                 }
                 enqueue(cache, notice);
@@ -140,7 +138,7 @@ impl Fleet {
         Watch::start(&self.api, kind, selection, self.host.options.watch_timeout, move |cache, notice| match notice {
             // Parents with no child of this kind have been waiting for it too.
             Notice::Synced => {
-                sweep(&parents, &queue);
+                sweep(parents.all(), &queue);
                 host.changed.send_replace(());
             }
             changed => enqueue(cache, changed),
@@ -173,7 +171,7 @@ impl Fleet {
     /// A frozen fleet writes nothing.
     pub fn set_frozen(&self, frozen: bool) {
         if self.frozen.swap(frozen, Ordering::SeqCst) && !frozen {
-            sweep(&self.parents, &self.queue);
+            sweep(self.parents.all(), &self.queue);
             self.host.catalog.review();
         }
     }
@@ -198,7 +196,7 @@ impl Fleet {
         let resync = async {
             loop {
                 tokio::time::sleep(self.host.options.resync).await;
-                sweep(&self.parents, &self.queue);
+                sweep(self.parents.all(), &self.queue);
             }
         };
         tokio::select! {
@@ -228,8 +226,8 @@ impl Fleet {
     }
 }
 
-fn sweep(parents: &Cache, queue: &Queue) {
-    parents.all().iter().for_each(|parent| queue.add(parent.name.clone(), Cause::Sweep, Priority::Background));
+fn sweep(parents: Vec<Arc<Object>>, queue: &Queue) {
+    parents.iter().for_each(|parent| queue.add(parent.name.clone(), Cause::Sweep, Priority::Background));
 }
 
 /// Queues the parent that `parent_of` names for each object that a watch reports.
@@ -239,7 +237,7 @@ where
 {
     let (leadership, queue) = (host.leadership.clone(), queue.clone());
     move |cache, notice| match notice {
-        Notice::Synced => sweep(cache, &queue),
+        Notice::Synced => sweep(cache.all(), &queue),
         Notice::Changed((old, new)) => {
             // A follower sees mostly the leader's own work, which must not crowd out what is urgent when it takes over.
             let priority = if new.is_none() || leadership.is_held() { Priority::Urgent } else { Priority::Background };

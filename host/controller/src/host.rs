@@ -89,7 +89,7 @@ pub async fn run(
     };
     // The Lease has its own connections and a short timeout, so that no other traffic can cost us the lead.
     let (mut elector, leadership) = Elector::new(connect(options.lease.renew_deadline / 3)?, &options);
-    let api = connect(options.request_timeout)?;
+    let api = connect(options.request_timeout)?.paced(options.requests_per_second);
     let host = Host::new(api, leadership, sandbox, metrics, options, stop);
 
     let mut parts = JoinSet::new();
@@ -159,7 +159,10 @@ impl Host {
 
     /// The API as a plugin's ServiceAccount.
     pub fn api_of(&self, plugin: &str) -> Api {
-        self.api.as_plugin(plugin, &self.options.namespace).observed_by(self.metrics.request_counter(plugin))
+        self.api
+            .as_plugin(plugin, &self.options.namespace)
+            .confined_to(&self.options.watched)
+            .observed_by(self.metrics.request_counter(plugin))
     }
 
     /// Runs plugin code off the async threads.

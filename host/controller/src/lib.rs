@@ -1,7 +1,7 @@
 //! The running host: watches, queues, the Lease, and every write.
 
 pub mod api;
-mod cache;
+pub mod cache;
 mod catalog;
 mod events;
 mod fleet;
@@ -10,14 +10,16 @@ mod host;
 mod lease;
 mod metrics;
 mod options;
+mod pace;
 mod plugin;
 pub mod preview;
 mod queue;
 pub mod registry;
 pub mod related;
 pub mod store;
-mod watch;
+pub mod watch;
 
+pub use fleet::children_of;
 pub use host::{Error, run};
 pub use options::{Builtin, LeaseTiming, Options};
 pub use plugin::removal::release_parents;

@@ -7,6 +7,10 @@ use operon_core::{backoff::Backoff, trust::Key};
 #[derive(Debug, Clone)]
 pub struct Options {
     pub namespace: String,
+    /// The only namespaces whose parents are served. Empty for all.
+    pub watched: Vec<String>,
+    /// Of all plugins together. Watches and the Lease don't count.
+    pub requests_per_second: Option<u32>,
     /// This process's name in the Lease, in Events and in its user agent.
     pub identity: String,
     /// Where to serve health and metrics.

@@ -10,6 +10,7 @@ mod preflight;
 mod records;
 pub mod removal;
 mod report;
+mod restore;
 mod sources;
 mod waves;
 
@@ -26,7 +27,7 @@ use tokio::task::JoinSet;
 use tracing::Instrument;
 
 use self::{admission::Admission, job::Retry, lineup::Lineup, records::Records};
-use crate::host::Host;
+use crate::{cache::Ticket, host::Host};
 
 /// How often a Plugin is looked at when nothing announces a change. A look that finds nothing sends no request.
 const TICK: Duration = Duration::from_secs(1);
@@ -123,6 +124,7 @@ impl Supervisor {
     async fn lead(&mut self, plugin: &Arc<Object>) -> Result<(), Problem> {
         self.approval = None;
         self.records.refresh().await?;
+        self.notice_restore(plugin).await?;
         let spec = Spec::of(plugin)
             .map_err(|why| Problem::new(Reason::InvalidConfig, format!("the spec is unreadable: {why}")));
         self.lineup.arrange(&self.records.ledger, spec.as_ref().ok());
@@ -135,7 +137,7 @@ impl Supervisor {
             ));
         }
         if !plugin.has_finalizer() {
-            let ticket = self.host.plugins.ticket();
+            let ticket = Ticket::now();
             let stored = self.host.api.set_finalizer(&Kind::PLUGIN, plugin, true).await;
             self.host.plugins.note(ticket, &Arc::new(stored.map_err(|error| error.problem("add the finalizer"))?));
         }
@@ -165,7 +167,7 @@ impl Supervisor {
                     .ledger
                     .serving
                     .as_ref()
-                    .filter(|serving| self.lineup.program(serving).is_ok() && !problem.reason.is_transient())
+                    .filter(|serving| self.lineup.is_loaded(serving) && !problem.reason.is_transient())
                 {
                     problem.message = format!("Revision {serving} goes on serving. {problem}");
                 }

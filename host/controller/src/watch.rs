@@ -2,7 +2,6 @@
 
 use std::{
     borrow::Cow,
-    ops::Deref,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -13,7 +12,11 @@ use kube::{
     core::{DynamicResourceScope, ObjectMeta},
     runtime::watcher::{self, Event},
 };
-use operon_core::{backoff::Backoff, kind::Kind, object::Object};
+use operon_core::{
+    backoff::Backoff,
+    kind::{Kind, Name},
+    object::Object,
+};
 use parking_lot::Mutex;
 use serde::{Deserialize, Deserializer, de::Error as _};
 use serde_json::value::RawValue;
@@ -23,7 +26,7 @@ use tracing::Instrument;
 
 use crate::{
     api::{self, Api, Selection},
-    cache::{Cache, Change},
+    cache::{Cache, Change, Ticket},
 };
 
 const BACKOFF: Backoff = Backoff { first: Duration::from_millis(200), max: Duration::from_secs(15) };
@@ -40,12 +43,15 @@ pub enum Notice {
 
 pub struct Watch {
     pub kind: Kind,
-    shared: Arc<Shared>,
+    /// One, or under confinement one for each namespace.
+    parts: Vec<Arc<Shared>>,
     timeout: Duration,
-    _task: AbortOnDropHandle<()>,
+    _tasks: Vec<AbortOnDropHandle<()>>,
 }
 
 struct Shared {
+    /// Empty for all.
+    namespace: String,
     cache: Cache,
     link: Mutex<Link>,
     retry_now: Notify,
@@ -74,46 +80,72 @@ impl Watch {
         timeout: Duration,
         tell: impl Fn(&Cache, Notice) + Send + Sync + 'static,
     ) -> Self {
-        let link = Link { last_contact: Instant::now(), last_stream: None, failures: 0, trouble: None };
-        let shared = Arc::new(Shared { cache: Cache::default(), link: Mutex::new(link), retry_now: Notify::new() });
-        let (client, slim) = (client(api.clone(), shared.clone(), selection.metadata_only), selection.metadata_only);
-        let resource = match selection.namespace.as_str() {
-            "" => kube::Api::all_with(client, kind),
-            namespace => kube::Api::namespaced_with(client, namespace, kind),
-        };
-        let config = watcher::Config {
-            label_selector: selection.labels,
-            field_selector: selection.name.map(|name| format!("metadata.name={name}")),
-            timeout: Some(timeout.as_secs().clamp(1, 290) as u32),
-            ..watcher::Config::default()
-        };
-        let task = tokio::spawn(follow(resource, config, (kind.clone(), slim), shared.clone(), tell).in_current_span());
-        Self { kind: kind.clone(), shared, timeout, _task: AbortOnDropHandle::new(task) }
+        let (tell, mut parts, mut tasks) = (Arc::new(tell), Vec::new(), Vec::new());
+        for Selection { namespace, labels, name, metadata_only } in api.spread(kind, &selection) {
+            let link = Mutex::new(Link { last_contact: Instant::now(), last_stream: None, failures: 0, trouble: None });
+            let shared = Arc::new(Shared { namespace, cache: Cache::default(), link, retry_now: Notify::new() });
+            let client = client(api.clone(), shared.clone(), metadata_only);
+            let resource = match shared.namespace.as_str() {
+                "" => kube::Api::all_with(client, kind),
+                namespace => kube::Api::namespaced_with(client, namespace, kind),
+            };
+            let config = watcher::Config {
+                label_selector: labels,
+                field_selector: name.map(|name| format!("metadata.name={name}")),
+                timeout: Some(timeout.as_secs().clamp(1, 290) as u32),
+                ..watcher::Config::default()
+            };
+            let following = follow(resource, config, (kind.clone(), metadata_only), shared.clone(), tell.clone());
+            tasks.push(AbortOnDropHandle::new(tokio::spawn(following.in_current_span())));
+            parts.push(shared);
+        }
+        Self { kind: kind.clone(), parts, timeout, _tasks: tasks }
     }
 
     /// How long ago the API server last showed this watch to be alive.
     pub fn silence(&self) -> Duration {
-        self.shared.link.lock().last_contact.elapsed()
+        self.parts.iter().map(|part| part.link.lock().last_contact.elapsed()).max().unwrap_or_default()
     }
 
     pub fn trouble(&self) -> Option<Trouble> {
-        let link = self.shared.link.lock();
-        let since = link.last_contact + self.timeout + GRACE;
-        let silent = || Trouble { code: None, message: "the API server has gone silent".into(), since };
-        link.trouble.clone().or_else(|| (Instant::now() > since).then(silent))
+        self.parts.iter().find_map(|part| {
+            let link = part.link.lock();
+            let since = link.last_contact + self.timeout + GRACE;
+            let silent = || Trouble { code: None, message: "the API server has gone silent".into(), since };
+            link.trouble.clone().or_else(|| (Instant::now() > since).then(silent))
+        })
     }
 
     /// Cuts a backoff short, since whatever was wrong may have been mended.
     pub fn retry_now(&self) {
-        self.shared.retry_now.notify_waiters();
+        self.parts.iter().for_each(|part| part.retry_now.notify_waiters());
     }
-}
 
-impl Deref for Watch {
-    type Target = Cache;
+    fn cache_of(&self, name: &Name) -> Option<&Cache> {
+        self.parts
+            .iter()
+            .find(|part| part.namespace.is_empty() || part.namespace == name.namespace)
+            .map(|part| &part.cache)
+    }
 
-    fn deref(&self) -> &Cache {
-        &self.shared.cache
+    pub fn get(&self, name: &Name) -> Option<Arc<Object>> {
+        self.cache_of(name)?.get(name)
+    }
+
+    pub fn all(&self) -> Vec<Arc<Object>> {
+        self.parts.iter().flat_map(|part| part.cache.all()).collect()
+    }
+
+    pub fn owned_by(&self, family: &str) -> Vec<Arc<Object>> {
+        self.parts.iter().flat_map(|part| part.cache.owned_by(family)).collect()
+    }
+
+    pub fn is_synced(&self) -> bool {
+        self.parts.iter().all(|part| part.cache.is_synced())
+    }
+
+    pub(crate) fn note(&self, ticket: Ticket, object: &Arc<Object>) {
+        self.cache_of(&object.name).into_iter().for_each(|cache| cache.note(ticket, object));
     }
 }
 
@@ -147,7 +179,7 @@ async fn follow(
     config: watcher::Config,
     (kind, slim): (Kind, bool),
     shared: Arc<Shared>,
-    tell: impl Fn(&Cache, Notice),
+    tell: Arc<impl Fn(&Cache, Notice)>,
 ) {
     let cache = &shared.cache;
     let read = |wire: Wire| {

@@ -154,7 +154,8 @@ impl Preview {
             let change = ChildChange {
                 address: child.address.clone(),
                 verb: if before.is_some() { Verb::Update } else { Verb::Create },
-                fields: self.fields(
+                fields: masked(
+                    &self.redactor,
                     before.as_ref().unwrap_or(&Value::Object(Default::default())),
                     &after,
                     child.address.kind.is(&Kind::SECRET),
@@ -175,34 +176,51 @@ impl Preview {
         };
         self.children.extend(plan.prune.into_iter().map(Live::address).map(pruned));
         if let Some(old) = old {
-            self.catalog = self.fields(&serde_json::json!(old.catalog), &serde_json::json!(new.catalog), false);
+            self.catalog =
+                masked(&self.redactor, &serde_json::json!(old.catalog), &serde_json::json!(new.catalog), false);
         }
-    }
-
-    fn fields(&self, before: &Value, after: &Value, is_secret: bool) -> Vec<FieldChange> {
-        let mut changes = Vec::new();
-        walk("", Some(before), Some(after), &mut changes);
-        changes.retain(|change| !change.path.ends_with(names::CONTENT_DIGEST));
-        for FieldChange { path, from, to } in &mut changes {
-            for value in [from, to].into_iter().flatten() {
-                match value {
-                    Value::Object(data) if is_secret && path == "data" => {
-                        data.values_mut().for_each(|value| *value = "***".into())
-                    }
-                    _ if is_secret && path.starts_with("data.") => *value = "***".into(),
-                    _ if is_secret && path == "metadata" => {
-                        drop(json::remove(value, &["annotations".into(), names::CONTENT_DIGEST.into()]))
-                    }
-                    _ => self.redactor.scrub_value(value),
-                }
-            }
-        }
-        changes
     }
 
     pub fn changes_children(&self) -> bool {
         !self.children.is_empty() || self.failure.is_some()
     }
+}
+
+/// Where two versions of a stored object differ, but for its status and the server's and the host's bookkeeping.
+pub fn between(redactor: &Redactor, kind: &Kind, before: &Object, after: &Object) -> Vec<FieldChange> {
+    let [before, after] = [before, after].map(|object| {
+        let mut value = object.value();
+        let annotations = json::members(&value["metadata"]["annotations"])
+            .filter(|(name, _)| !name.starts_with(names::PREFIX) && !name.ends_with("/last-applied-configuration"));
+        let annotations: serde_json::Map<_, _> =
+            annotations.map(|(name, value)| (name.clone(), value.clone())).collect();
+        let labels = value["metadata"]["labels"].as_object().cloned().unwrap_or_default();
+        value["metadata"] = serde_json::json!({ "labels": labels, "annotations": annotations });
+        json::remove(&mut value, &["status".into()]);
+        value
+    });
+    masked(redactor, &before, &after, kind.is(&Kind::SECRET))
+}
+
+fn masked(redactor: &Redactor, before: &Value, after: &Value, is_secret: bool) -> Vec<FieldChange> {
+    let mut changes = Vec::new();
+    walk("", Some(before), Some(after), &mut changes);
+    changes.retain(|change| !change.path.ends_with(names::CONTENT_DIGEST));
+    for FieldChange { path, from, to } in &mut changes {
+        for value in [from, to].into_iter().flatten() {
+            match value {
+                Value::Object(data) if is_secret && path == "data" => {
+                    data.values_mut().for_each(|value| *value = "***".into())
+                }
+                _ if is_secret && path.starts_with("data.") => *value = "***".into(),
+                _ if is_secret && path == "metadata" => {
+                    drop(json::remove(value, &["annotations".into(), names::CONTENT_DIGEST.into()]))
+                }
+                _ => redactor.scrub_value(value),
+            }
+        }
+    }
+    changes
 }
 
 /// The parent as it will read once the candidate's CRD is installed.

@@ -66,7 +66,7 @@ pub fn write_owned(set: &Value, live: &Value, out: &mut String) {
     }
 }
 
-fn follow<'a>(step: &str, value: &'a Value) -> Option<&'a Value> {
+pub(crate) fn follow<'a>(step: &str, value: &'a Value) -> Option<&'a Value> {
     match step.split_once(':')? {
         ("f", name) => value.get(name),
         ("i", index) => value.get(index.parse::<usize>().ok()?),
@@ -119,4 +119,27 @@ pub fn others_under(object: &Object, manager: &str, field: &str) -> BTreeSet<Str
         |path: &String| path.strip_prefix(field).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']));
     let others = entries(object).into_iter().filter(|entry| !entry.is_applied_by(manager));
     others.filter(|entry| entry.paths().iter().any(is_under)).map(|entry| entry.manager).collect()
+}
+
+/// Kubernetes's own controllers, whose fields are nobody's edit and nobody's to take.
+pub(crate) const CONTROLLERS: &str = "kube-controller-manager";
+
+/// The fields outside metadata that other managers have and `manager` hasn't, each after its manager. An apply leaves
+/// them as they are.
+pub fn additions(object: &Object, manager: &str) -> Vec<(String, String)> {
+    let (ours, mut others): (Vec<_>, Vec<_>) = entries(object).into_iter().partition(|entry| entry.manager == manager);
+    others.retain(|entry| entry.subresource.is_empty() && entry.manager != CONTROLLERS);
+    if others.is_empty() {
+        return Vec::new();
+    }
+    let ours: BTreeSet<_> = ours.iter().flat_map(Entry::paths).collect();
+    let is_added = |path: &String| {
+        !ours.contains(path)
+            && !["metadata.", "status"].iter().any(|part| path.starts_with(part))
+            && !path.ends_with("/restartedAt")
+    };
+    others
+        .iter()
+        .flat_map(|entry| entry.paths().into_iter().filter(is_added).map(|path| (entry.manager.clone(), path)))
+        .collect()
 }

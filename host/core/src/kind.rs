@@ -16,6 +16,18 @@ pub struct Kind {
 }
 
 impl Kind {
+    pub const ADMISSION_POLICY: Self = Self::known(
+        "admissionregistration.k8s.io/v1",
+        "ValidatingAdmissionPolicy",
+        "validatingadmissionpolicies",
+        false,
+    );
+    pub const ADMISSION_POLICY_BINDING: Self = Self::known(
+        "admissionregistration.k8s.io/v1",
+        "ValidatingAdmissionPolicyBinding",
+        "validatingadmissionpolicybindings",
+        false,
+    );
     pub const CLUSTER_ROLE: Self = Self::known("rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles", false);
     pub const CLUSTER_ROLE_BINDING: Self =
         Self::known("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "clusterrolebindings", false);
@@ -23,6 +35,7 @@ impl Kind {
     pub const CRD: Self =
         Self::known("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", false);
     pub const DEPLOYMENT: Self = Self::known("apps/v1", "Deployment", "deployments", true);
+    pub const DISRUPTION_BUDGET: Self = Self::known("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", true);
     pub const EVENT: Self = Self::known("v1", "Event", "events", true);
     pub const LEASE: Self = Self::known("coordination.k8s.io/v1", "Lease", "leases", true);
     pub const NAMESPACE: Self = Self::known("v1", "Namespace", "namespaces", false);
@@ -30,6 +43,7 @@ impl Kind {
     pub const ROLE: Self = Self::known("rbac.authorization.k8s.io/v1", "Role", "roles", true);
     pub const ROLE_BINDING: Self = Self::known("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings", true);
     pub const SECRET: Self = Self::known("v1", "Secret", "secrets", true);
+    pub const SERVICE: Self = Self::known("v1", "Service", "services", true);
     pub const SERVICE_ACCOUNT: Self = Self::known("v1", "ServiceAccount", "serviceaccounts", true);
 
     pub const fn known(api_version: &'static str, name: &'static str, plural: &'static str, namespaced: bool) -> Self {

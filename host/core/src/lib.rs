@@ -1,5 +1,6 @@
 //! Operon's decisions, as pure functions. Nothing here does I/O, so the host and the offline commands share it all.
 
+pub mod adoption;
 pub mod backoff;
 pub mod blob;
 pub mod catalog;
@@ -12,6 +13,7 @@ pub mod digest;
 pub mod evolution;
 pub mod fields;
 pub mod generated;
+pub mod handover;
 pub mod json;
 pub mod keep;
 pub mod kind;

@@ -12,6 +12,12 @@ pub const PREFIX: &str = "operon.dev/";
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 /// On a CRD, RBAC object or ledger: the Plugin that it belongs to.
 pub const PLUGIN: &str = "operon.dev/plugin";
+/// On the host's ServiceAccount: the namespaces that it is confined to, with commas between.
+pub const WATCHED: &str = "operon.dev/watched-namespaces";
+/// On a served CRD: it may be deleted although it has objects.
+pub const ALLOW_DELETE: &str = "operon.dev/allow-delete";
+/// On a Plugin: the UID under which its ledger was last known to be stored. A backup keeps this and drops the UID.
+pub const RECORDED: &str = "operon.dev/recorded";
 /// On a child: the key that it was rendered under.
 pub const KEY: &str = "operon.dev/key";
 /// On a child: its parent by name, since a backup drops owner references.

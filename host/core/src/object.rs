@@ -145,6 +145,11 @@ impl Object {
         self.is_controlled_by(parent) || (Keep::of(self).is_unowned() && self.names_only(parent, kind))
     }
 
+    /// A child, or one that is yet to get its owner reference after a restore or an adoption.
+    pub fn belongs_to(&self, parent: &Object, kind: &Kind) -> bool {
+        self.is_controlled_by(parent) || self.names_only(parent, kind)
+    }
+
     /// Whether nothing controls the object, and its annotation names this parent.
     pub fn names_only(&self, parent: &Object, kind: &Kind) -> bool {
         self.controller.is_none() && self.parent_name(kind).as_ref() == Some(&parent.name)

@@ -54,16 +54,26 @@ impl Observed {
 
     /// What `assess` is shown: a kept child that has left the output says nothing of the parent's health.
     pub fn judged_by(mut self, output: &Output) -> Self {
-        self.live.retain(|live| !Keep::of(&live.object).when_omitted || output.wants(live));
+        let lingers = |object: &Object| {
+            Keep::of(object).when_omitted || (object.controller.is_none() && !Keep::of(object).is_unowned())
+        };
+        self.live.retain(|live| !lingers(&live.object) || output.wants(live));
         self
     }
 
     /// The children that a plugin is given, by key.
     pub fn children(&self, parent: &Object, kind: &Kind) -> Vec<(&str, &Live)> {
-        let own = self.live.iter().filter(|live| live.object.is_child_of(parent, kind));
+        let own = self.live.iter().filter(|live| live.object.belongs_to(parent, kind));
         let mut children: Vec<_> = own.filter_map(|live| Some((live.key()?, live))).collect();
         // When a child is renamed, two objects share its key for a moment. The one written last is the new one.
-        children.sort_by_key(|(key, live)| (*key, live.object.deleting, std::cmp::Reverse(live.object.version())));
+        children.sort_by_key(|(key, live)| {
+            (
+                *key,
+                !live.object.is_child_of(parent, kind),
+                live.object.deleting,
+                std::cmp::Reverse(live.object.version()),
+            )
+        });
         children.dedup_by_key(|(key, _)| *key);
         children.retain(|(key, _)| *key != generated::KEY);
         children

@@ -12,7 +12,7 @@ use crate::{
     names,
     object::Object,
     output::{Child, Output},
-    problem::{Problem, Reason},
+    problem::{Problem, Reason, examples},
 };
 
 /// An object that is in the cluster. It may be anyone's.
@@ -97,6 +97,22 @@ impl Plan<'_> {
     }
 }
 
+/// What others have added to the children, which no apply takes away.
+pub fn additions(output: &Output, live: &[Live], manager: &str) -> Option<Problem> {
+    let mut found = Vec::new();
+    for (child, live) in
+        output.children.iter().filter_map(|child| Some((child, live.iter().find(|live| live.is_at(&child.address))?)))
+    {
+        let mut added = fields::additions(&live.object, manager);
+        added.retain(|(_, field)| child.leave.iter().all(|left| !field.starts_with(&left.join("."))));
+        // The fields of one item of a list are one addition.
+        let item = |field: &String| field.rfind(']').map_or(field.as_str(), |end| &field[..=end]).to_owned();
+        added.dedup_by_key(|(manager, field)| (manager.clone(), item(field)));
+        found.extend(added.iter().map(|(manager, field)| format!("{manager} added {field} to {}", child.address)));
+    }
+    (!found.is_empty()).then(|| Problem::new(Reason::FieldsAdded, examples(found.iter().cloned(), found.len())))
+}
+
 pub fn plan<'a>(output: &'a Output, situation: Situation<'a>) -> Plan<'a> {
     let steps = output.children.iter().map(|child| Step { child, action: decide(child, situation) }).collect();
     let is_unwanted = |live: &&Live| {
@@ -121,11 +137,12 @@ pub fn decide<'a>(child: &Child, situation: Situation<'a>) -> Action<'a> {
     if live.deleting {
         return Action::Blocked(Problem::new(Reason::ChildTerminating, format!("{address} is being deleted")));
     }
-    if !live.is_child_of(situation.parent, situation.parent_kind) {
+    if !live.belongs_to(situation.parent, situation.parent_kind) {
         let holder =
             live.controller.as_ref().map_or("nothing".into(), |owner| format!("another {} {}", owner.kind, owner.name));
-        let message =
-            format!("{address} already exists, and {holder} controls it. It is left alone until it is removed");
+        let message = format!(
+            "{address} already exists, and {holder} controls it. It is left alone until it is removed, or adopted with `operon adopt`"
+        );
         return Action::Blocked(Problem::new(Reason::ChildConflict, message));
     }
 
@@ -136,7 +153,7 @@ pub fn decide<'a>(child: &Child, situation: Situation<'a>) -> Action<'a> {
     if same_content && situation.receipts.get(&child.key) == Some(&receipt(child, &write, live, situation.manager)) {
         return Action::Unchanged;
     }
-    write.is_repair &= same_content;
+    write.is_repair &= same_content && live.is_child_of(situation.parent, situation.parent_kind);
     hand_over(&mut write.body, child, live, situation.manager);
     write.body["metadata"]["uid"] = live.uid.as_str().into();
     write.body["metadata"]["resourceVersion"] = live.resource_version.as_str().into();

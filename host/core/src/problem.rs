@@ -30,6 +30,7 @@ reasons![
     ChildPending,
     CatalogPending,
     FieldContested,
+    FieldsAdded,
     SecretLost,
     // On either.
     Forbidden,
@@ -47,6 +48,7 @@ reasons![
     CrdRejected,
     IncompatibleCrd,
     LedgerUnreadable,
+    AwaitingLedger,
     PreflightFailed,
     AwaitingApproval,
     RollingOut,
@@ -71,6 +73,7 @@ impl Reason {
                 | Self::CatalogPending
                 | Self::ApiError
                 | Self::AwaitingApproval
+                | Self::AwaitingLedger
                 | Self::RollingOut
                 | Self::RolloutPaused
                 | Self::RollingBack

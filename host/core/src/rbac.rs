@@ -4,7 +4,37 @@ use std::{collections::BTreeSet, fmt};
 
 use serde_json::{Value, json};
 
-use crate::{digest::Digest, kind::Kind, names};
+use crate::{digest::Digest, kind::Kind, names, object::Object};
+
+/// Where a host is, and where it works.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Scope {
+    pub namespace: String,
+    /// The only namespaces that plugins have rights in. Empty for all.
+    pub watched: Vec<String>,
+}
+
+impl Scope {
+    pub fn everywhere(namespace: &str) -> Self {
+        Self { namespace: namespace.into(), watched: Vec::new() }
+    }
+
+    /// As the host's ServiceAccount records it.
+    pub fn of(account: &Object) -> Self {
+        let watched = account.annotation(names::WATCHED).into_iter().flat_map(|names| names.split(','));
+        Self { namespace: account.name.namespace.clone(), watched: watched.map(String::from).collect() }
+    }
+
+    /// Refuses kinds that no Role can give rights on.
+    pub fn check<'a>(&self, mut kinds: impl Iterator<Item = &'a Kind>) -> Result<(), String> {
+        match kinds.find(|kind| !kind.namespaced && !self.watched.is_empty()) {
+            Some(kind) => {
+                Err(format!("{} is cluster-scoped, and the host is confined to {}", kind.name, self.watched.join(", ")))
+            }
+            None => Ok(()),
+        }
+    }
+}
 
 /// The kinds that a plugin touches, besides its parents'.
 #[derive(Debug, Clone, Default)]
@@ -103,17 +133,22 @@ fn set_name(plugin: &str, purpose: &str, rules: &[Rule]) -> String {
 }
 
 /// The ServiceAccount, roles and bindings for a plugin that serves `parent`.
-pub fn for_plugin(plugin: &str, namespace: &str, parent: &Kind, reach: &Reach) -> Vec<Value> {
-    let account = names::service_account(plugin);
+pub fn for_plugin(plugin: &str, scope: &Scope, parent: &Kind, reach: &Reach) -> Vec<Value> {
+    let (account, namespace) = (names::service_account(plugin), scope.namespace.as_str());
+    let mut places: Vec<_> = scope.watched.iter().map(|watched| Some(watched.as_str())).collect();
+    places.resize(places.len().max(1), None);
     let mut sets = vec![
-        ("impersonate".to_owned(), vec![impersonation_rule(plugin)], names::HOST, Some(namespace)),
-        ("crd".to_owned(), vec![crd_rule(parent)], names::HOST, None),
-        ("parents".to_owned(), parent_rules(parent), account.as_str(), None),
+        ("impersonate".to_owned(), vec![impersonation_rule(plugin)], names::HOST, vec![Some(namespace)]),
+        ("crd".to_owned(), vec![crd_rule(parent)], names::HOST, vec![None]),
+        ("parents".to_owned(), parent_rules(parent), account.as_str(), places.clone()),
     ];
-    sets.extend(reach.rules().into_iter().map(|rule| (rule.resource.clone(), vec![rule], account.as_str(), None)));
+    sets.extend(
+        reach.rules().into_iter().map(|rule| (rule.resource.clone(), vec![rule], account.as_str(), places.clone())),
+    );
     let mut objects = vec![service_account(&account, namespace)];
-    for (purpose, rules, holder, scope) in sets {
-        objects.extend(grant(&set_name(plugin, &purpose, &rules), &rules, scope, holder, namespace));
+    for (purpose, rules, holder, places) in sets {
+        let name = set_name(plugin, &purpose, &rules);
+        objects.extend(places.into_iter().flat_map(|place| grant(&name, &rules, place, holder, namespace)));
     }
     for object in &mut objects {
         object["metadata"]["labels"] = json!({ names::PLUGIN: plugin });
@@ -122,7 +157,7 @@ pub fn for_plugin(plugin: &str, namespace: &str, parent: &Kind, reach: &Reach) -
 }
 
 /// The host's own rights: nothing on workloads or on tenants' Secrets, and no way to grant itself more.
-pub fn for_host(namespace: &str) -> Vec<Value> {
+pub fn for_host(Scope { namespace, watched }: &Scope) -> Vec<Value> {
     let cluster = [
         Rule::on(&Kind::PLUGIN, &["get", "list", "watch", "patch"]),
         Rule::on(&Kind::PLUGIN, &["patch"]).sub("status"),
@@ -136,6 +171,9 @@ pub fn for_host(namespace: &str) -> Vec<Value> {
         Rule::on(&Kind::SECRET, &["get"]),
     ];
     let mut objects = vec![service_account(names::HOST, namespace)];
+    if !watched.is_empty() {
+        objects[0]["metadata"]["annotations"][names::WATCHED] = watched.join(",").into();
+    }
     objects.extend(grant(names::HOST, &cluster, None, names::HOST, namespace));
     objects.extend(grant(names::HOST, &own, Some(namespace), names::HOST, namespace));
     objects

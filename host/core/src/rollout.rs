@@ -21,6 +21,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{contract::Health, digest::Digest};
 
+/// How long after its start a host remembers the revision of a parent that it hasn't seen.
+const RESTORE_TIME: Duration = Duration::from_secs(24 * 3600);
+
 /// The stored part of the state. A parent that it doesn't list is on the serving revision.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -128,7 +131,11 @@ impl Placement {
 
     pub fn step(&mut self, clocks: &mut Clocks, input: &Input) -> Progress {
         let present: HashSet<&str> = input.members.iter().map(|member| member.tag.as_str()).collect();
-        self.assigned.values_mut().for_each(|parents| parents.retain(|tag, _| present.contains(tag.as_str())));
+        // One that has never been seen may be on its way back from a backup.
+        let is_awaited = |tag: &String| input.now < RESTORE_TIME && !clocks.seen.contains(tag);
+        self.assigned
+            .values_mut()
+            .for_each(|parents| parents.retain(|tag, _| present.contains(tag.as_str()) || is_awaited(tag)));
         let progress = match self.rollout.take() {
             Some(mut rollout) => {
                 let progress = self.advance(&mut rollout, clocks, input);
@@ -138,6 +145,13 @@ impl Placement {
             None => self.bring_back(clocks, input),
         };
         self.assigned.retain(|_, parents| !parents.is_empty());
+        clocks.seen = self
+            .assigned
+            .values()
+            .flat_map(BTreeMap::keys)
+            .filter(|tag| present.contains(tag.as_str()))
+            .cloned()
+            .collect();
         clocks
             .by_move
             .retain(|(revision, tag), _| self.assigned.get(revision).is_some_and(|parents| parents.contains_key(tag)));

@@ -23,6 +23,7 @@ use crate::{Error, engine};
 const INVALID: u8 = 3;
 /// How many compiled components the cache keeps.
 const CACHED: usize = 32;
+const FOLDER: &str = "compiled";
 
 /// A command that runs [`compile_as_helper`] with the memory limit that is added as its last argument.
 #[derive(Debug, Clone)]
@@ -60,13 +61,19 @@ pub fn compile_as_helper(memory_limit: u64) -> u8 {
 pub struct Compiler {
     helper: Helper,
     cache_dir: Option<PathBuf>,
+    shipped_dir: Option<PathBuf>,
     /// One compile at a time, so that a container's memory limit needs room for only one.
     turn: Mutex<()>,
 }
 
 impl Compiler {
-    pub fn new(helper: Helper, cache_dir: Option<PathBuf>) -> Self {
-        Self { helper, cache_dir: cache_dir.and_then(|dir| private_dir(&dir)), turn: Mutex::new(()) }
+    pub fn new(helper: Helper, cache_dir: Option<PathBuf>, shipped_dir: Option<PathBuf>) -> Self {
+        Self {
+            helper,
+            shipped_dir: shipped_dir.map(|dir| dir.join(FOLDER)).filter(|dir| is_private(dir, 0)),
+            cache_dir: cache_dir.and_then(|dir| private_dir(&dir)),
+            turn: Mutex::new(()),
+        }
     }
 
     pub fn compile(
@@ -78,9 +85,10 @@ impl Compiler {
     ) -> Result<Component, Error> {
         let mut settings = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut settings);
-        let cached =
-            self.cache_dir.as_ref().map(|dir| dir.join(format!("{}-{:x}.cwasm", digest.hex(), settings.finish())));
-        let from_cache = || cached.as_ref().and_then(|path| map(engine, path).ok());
+        let file = format!("{}-{:x}.cwasm", digest.hex(), settings.finish());
+        let cached = self.cache_dir.as_ref().map(|dir| dir.join(&file));
+        let from_cache =
+            || self.shipped_dir.iter().chain(&self.cache_dir).find_map(|dir| map(engine, &dir.join(&file)).ok());
         if let Some(component) = from_cache() {
             return Ok(component);
         }
@@ -89,6 +97,7 @@ impl Compiler {
             return Ok(component);
         }
 
+        tracing::debug!("compiling {digest}");
         let dir = self.cache_dir.clone().unwrap_or_else(std::env::temp_dir);
         let compiled = self.run_helper(&dir, component, limits).map_err(|source| Error::Helper { dir, source })??;
         let component = map(engine, compiled.path())
@@ -166,16 +175,17 @@ fn wait_or_kill(child: &mut Child, limit: Duration) -> io::Result<Option<ExitSta
 
 /// A folder inside `dir` that only this user can write to, or `None` if there can't be one.
 fn private_dir(dir: &Path) -> Option<PathBuf> {
-    let dir = dir.join("compiled");
-    let made = DirBuilder::new().recursive(true).mode(0o700).create(&dir).and_then(|()| fs::metadata(&dir));
-    match made {
-        Ok(found) if found.uid() == rustix::process::geteuid().as_raw() && found.mode() & 0o022 == 0 => {
-            return Some(dir);
-        }
-        Ok(_) => tracing::warn!("not caching compiled plugins in {}: others can write there", dir.display()),
+    let dir = dir.join(FOLDER);
+    match DirBuilder::new().recursive(true).mode(0o700).create(&dir) {
+        Ok(()) if is_private(&dir, rustix::process::geteuid().as_raw()) => return Some(dir),
+        Ok(()) => tracing::warn!("not caching compiled plugins in {}: others can write there", dir.display()),
         Err(error) => tracing::warn!("not caching compiled plugins in {}: {error}", dir.display()),
     }
     None
+}
+
+fn is_private(dir: &Path, owner: u32) -> bool {
+    fs::metadata(dir).is_ok_and(|found| found.uid() == owner && found.mode() & 0o022 == 0)
 }
 
 #[expect(unsafe_code, reason = "maps native code")]

@@ -23,6 +23,10 @@ const INSTANCES_PER_CALL: u32 = 64;
 pub fn compile_config() -> Config {
     let mut config = Config::new();
     config.epoch_interruption(true);
+    // Naming the target leaves out this processor's own features, so that code compiled for an image runs on any node.
+    if cfg!(all(target_os = "linux", target_env = "gnu")) {
+        let _ = config.target(&format!("{}-unknown-linux-gnu", std::env::consts::ARCH));
+    }
     // The same input must give the same output on every machine.
     config.cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
     config.wasm_memory64(false);

@@ -44,9 +44,10 @@ pub struct Sandbox {
 
 impl Sandbox {
     /// `cache_dir` keeps compiled code between runs. It is native code, so nobody else may write there.
-    pub fn new(helper: Helper, cache_dir: Option<PathBuf>) -> Result<Self, Error> {
+    /// `shipped_dir` is such a cache that came with the binary. It is only read, and only if it is root's.
+    pub fn new(helper: Helper, cache_dir: Option<PathBuf>, shipped_dir: Option<PathBuf>) -> Result<Self, Error> {
         let engine = engine::Engine::new().map_err(|error| Error::Engine(format!("{error:#}")))?;
-        Ok(Self { compiler: compile::Compiler::new(helper, cache_dir), engine, loaded: Mutex::default() })
+        Ok(Self { compiler: compile::Compiler::new(helper, cache_dir, shipped_dir), engine, loaded: Mutex::default() })
     }
 
     /// Blocks while the component compiles.

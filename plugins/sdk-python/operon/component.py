@@ -72,7 +72,9 @@ def _kind(kind: Kind) -> types.Kind:
 def _child(child: Child) -> types.Child:
     return types.Child(
         key=child.key,
-        content=types.Content_NotYet(child.not_yet) if child.object is None else types.Content_Object(_json(child.object)),
+        content=types.Content_NotYet(child.not_yet)
+        if child.object is None
+        else types.Content_Object(_json(child.object)),
         after=list(child.after),
         leave=list(child.leave),
         keep_when_omitted=child.keep_when_omitted,
@@ -133,7 +135,9 @@ class Dependencies(exports.Dependencies):
                     read.kind.api_version,
                     read.kind.name,
                     read.namespace,
-                    dependencies.Selection_Labels(read.labels) if read.name is None else dependencies.Selection_Name(read.name),
+                    dependencies.Selection_Labels(read.labels)
+                    if read.name is None
+                    else dependencies.Selection_Name(read.name),
                     None,
                 )
                 for key, read in needs.related.items()

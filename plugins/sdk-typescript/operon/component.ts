@@ -23,7 +23,8 @@ function guarded<Arguments extends unknown[]>(call: (...given: Arguments) => obj
     try {
       return call(...given);
     } catch (error) {
-      const payload = error instanceof Invalid ? { tag: "invalid", val: error.message } : { tag: "retry", val: String(error) };
+      const payload =
+        error instanceof Invalid ? { tag: "invalid", val: error.message } : { tag: "retry", val: String(error) };
       throw Object.assign(new Error(payload.val), { payload });
     }
   };
@@ -51,7 +52,8 @@ function children(given: Record<string, Child>): object[] {
     ...flags,
     ...child,
     key,
-    content: "object" in child ? { tag: "object", val: JSON.stringify(child.object) } : { tag: "not-yet", val: child.notYet },
+    content:
+      "object" in child ? { tag: "object", val: JSON.stringify(child.object) } : { tag: "not-yet", val: child.notYet },
     after: child.after ?? [],
     leave: child.leave ?? [],
   }));
@@ -124,7 +126,12 @@ export const dependencies = {
         namespace: read.namespace,
         selection: "name" in read ? { tag: "name", val: read.name } : { tag: "labels", val: read.labels },
       })),
-      secrets: Object.entries(needs.secrets ?? {}).map(([name, secret]) => ({ name, length: 32, keepAfterParent: false, ...secret })),
+      secrets: Object.entries(needs.secrets ?? {}).map(([name, secret]) => ({
+        name,
+        length: 32,
+        keepAfterParent: false,
+        ...secret,
+      })),
     };
   }),
 };

@@ -12,7 +12,8 @@ const verdict = (health: Verdict["health"], reason: string, message = ""): Verdi
 
 /** Judges workloads by their rollouts, Jobs and volume claims by their phase, and the rest by Ready. */
 export function readiness({ apiVersion, kind, metadata, spec = {}, status = {} }: Resource): Verdict {
-  const condition = (type: string) => ((status.conditions ?? []) as Record<string, string>[]).find((one) => one.type === type);
+  const condition = (type: string) =>
+    ((status.conditions ?? []) as Record<string, string>[]).find((one) => one.type === type);
   const holds = (type: string) => condition(type)?.status === "True";
   const fields = apiVersion === "apps/v1" ? POD_COUNTS[kind] : undefined;
   const generation = metadata.generation ?? 0;
@@ -27,7 +28,9 @@ export function readiness({ apiVersion, kind, metadata, spec = {}, status = {} }
     if (counts.every((count) => count === wanted)) return verdict("ready", "AllReplicasReady", message);
     if (holds("ReplicaFailure")) return verdict("failed", "ReplicaFailure", condition("ReplicaFailure")?.message);
     const isLate = condition("Progressing")?.reason === "ProgressDeadlineExceeded";
-    return isLate ? verdict("failed", "ProgressDeadlineExceeded", message) : verdict("progressing", "WaitingForReplicas", message);
+    return isLate
+      ? verdict("failed", "ProgressDeadlineExceeded", message)
+      : verdict("progressing", "WaitingForReplicas", message);
   }
   if (kind === "Job" && holds("Failed")) return verdict("failed", "JobFailed", condition("Failed")?.message);
   if (kind === "Job" && !holds("Complete")) return verdict("progressing", "WaitingForJob", "It hasn't finished");

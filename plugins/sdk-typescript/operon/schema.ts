@@ -67,7 +67,8 @@ function object<F extends Fields>(fields: F, keywords: Keywords<Partial<Shape<F>
 export const s = {
   string: (keywords: Keywords<string> = {}): Schema<string> =>
     schema({ type: "string", ...keywords }, (value) => typeof value === "string"),
-  integer: (keywords: Keywords<number> = {}): Schema<number> => schema({ type: "integer", ...keywords }, Number.isInteger),
+  integer: (keywords: Keywords<number> = {}): Schema<number> =>
+    schema({ type: "integer", ...keywords }, Number.isInteger),
   number: (keywords: Keywords<number> = {}): Schema<number> => schema({ type: "number", ...keywords }, Number.isFinite),
   boolean: (keywords: Keywords<boolean> = {}): Schema<boolean> =>
     schema({ type: "boolean", ...keywords }, (value) => typeof value === "boolean"),
@@ -81,7 +82,9 @@ export const s = {
     ),
   map: <T>(values: Schema<T>, keywords: Keywords<Record<string, T>> = {}): Schema<Record<string, T>> =>
     schema({ type: "object", additionalProperties: values.json, ...keywords }, isMap, (map: object, path, strict) =>
-      Object.fromEntries(Object.entries(map).map(([name, value]) => [name, values.load(value, join(path, name), strict)])),
+      Object.fromEntries(
+        Object.entries(map).map(([name, value]) => [name, values.load(value, join(path, name), strict)]),
+      ),
     ),
   object,
   optional: <T>(inner: Schema<T>): Schema<T, true> => ({ ...inner, optional: true }),

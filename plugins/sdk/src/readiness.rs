@@ -52,7 +52,8 @@ fn pods(workload: &Value, wanted: i64, to_update: i64, fields: [&str; 3]) -> Ver
     }
 }
 
-fn job(job: &Value) -> Verdict {
+/// Ready once it has completed. One that doesn't exist yet is progressing.
+pub fn job(job: &Value) -> Verdict {
     let holds = |name| condition(job, name).filter(|condition| condition["status"] == "True");
     match (holds("Complete"), holds("Failed")) {
         (Some(_), _) => Verdict::ready("JobComplete", "It has completed"),

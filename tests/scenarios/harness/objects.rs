@@ -7,7 +7,7 @@ pub const PUPPET: Kind = Kind::known("test.operon.dev/v1", "Puppet", "puppets", 
 pub const CLUSTER_PUPPET: Kind = Kind::known("test.operon.dev/v1", "Puppet", "puppets", false);
 pub const DEPLOYMENT: Kind = Kind::DEPLOYMENT;
 pub const CONFIG_MAP: Kind = Kind::CONFIG_MAP;
-pub const SERVICE: Kind = Kind::known("v1", "Service", "services", true);
+pub const SERVICE: Kind = Kind::SERVICE;
 pub const POD: Kind = Kind::known("v1", "Pod", "pods", true);
 
 /// The kind of an object that is about to be applied. It is namespaced if the object names a namespace.

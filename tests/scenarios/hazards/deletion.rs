@@ -26,9 +26,13 @@ async fn the_host_fights_no_cascade_even_when_it_sees_the_children_go_first() {
     world.assert_no_child_writes_since(quiet);
     assert!(world.catalog().await.is_empty() && world.get(&DEPLOYMENT, "orphan").await.is_object());
 
-    // A new parent of the same name doesn't take the orphans: adopting is a deliberate step.
-    world.apply(&app("orphan", json!({}))).await;
-    world.becomes(&APP, "orphan", "ChildConflict").await;
+    // The orphans still name their parent, as restored children do, so a new one of that name takes them back.
+    let (orphan, parent) = (world.get(&DEPLOYMENT, "orphan").await, world.app("orphan", json!({})).await);
+    let rejoined = world.get(&DEPLOYMENT, "orphan").await;
+    assert_eq!(
+        [uid(&rejoined), text(&rejoined["metadata"]["ownerReferences"][0]["uid"])],
+        [uid(&orphan), uid(&parent)]
+    );
 }
 
 #[tokio::test]

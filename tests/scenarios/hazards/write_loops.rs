@@ -136,9 +136,12 @@ async fn a_plugin_that_renders_from_its_own_last_write_is_slowed_down() {
 async fn what_others_add_stays_and_what_they_remove_returns() {
     let (world, host) = World::serving(&[OFTEN]).await;
     world.app("greeter", json!({})).await;
-    let quiet = world.settled().await;
-    world.k("rollout restart deployment greeter").await;
+    let before = world.settled().await;
     world.k("set env deployment greeter Hotfix=1").await;
+    world.event("greeter", "FieldsAdded").await;
+    let quiet = world.settled().await;
+    world.assert_no_child_writes_since(before);
+    world.k("rollout restart deployment greeter").await;
     world.k("annotate dotnetapp greeter argocd.argoproj.io/tracking-id=x").await;
     let scanned = r#"[{"op":"add","path":"/status/conditions/0","value":{"type":"Scanned","status":"True"}}]"#;
     world.k(&format!("patch dotnetapp greeter --subresource=status --type=json -p {scanned}")).await;

@@ -4,7 +4,7 @@ use crate::harness::*;
 
 #[test]
 fn the_cases_of_our_own_plugins_and_samples_pass() {
-    for folder in ["plugins/dotnetapp/tests", "samples/templates/tests"] {
+    for folder in ["plugins/database/tests", "plugins/dotnetapp/tests", "samples/templates/tests"] {
         Ran::of(operon().arg("test").arg(repository(folder))).ok();
     }
 }

@@ -17,7 +17,7 @@ use super::{
     run::{HostArgs, on_signal},
     setup,
 };
-use crate::{cluster::Cluster, print, project::Project, sandbox};
+use crate::{cluster::Cluster, print, project::Project, sandbox, ui::Dashboard};
 
 #[derive(clap::Args)]
 #[command(
@@ -63,7 +63,9 @@ async fn serve(args: Args, binaries: Binaries) -> Result<()> {
     let cluster = Cluster::new(operon_devcluster::config(&local.kubeconfig()).await?, namespace)?;
     let installation = setup::default_plugin()?;
     // Either way the plugin's CRD is there before the garbage collector first looks for kinds.
-    for object in manifests::foundation(namespace).iter().chain(&installation.manifests(namespace, args.no_host)) {
+    for object in
+        manifests::foundation(&cluster.scope()).iter().chain(&installation.manifests(&cluster.scope(), args.no_host))
+    {
         cluster.apply(object).await?;
     }
     let host_kubeconfig = local.write_kubeconfig("host", &local.url(), &local.token(namespace, names::HOST).await?)?;
@@ -85,6 +87,10 @@ async fn serve(args: Args, binaries: Binaries) -> Result<()> {
     eprintln!(
         "\nThe cluster is up. Its pods are simulated: no image runs, and one whose name has `broken` in it never gets Ready."
     );
+    let config = operon_devcluster::config(&local.kubeconfig()).await?;
+    let dashboard = Dashboard::bind(Cluster::new(config, namespace)?, ([127, 0, 0, 1], 0).into(), false).await?;
+    eprintln!("Its dashboard is at {}", dashboard.address());
+    host.spawn(dashboard.serve());
     eprintln!("Ctrl-C deletes it. To use it, run this in another shell:\n");
     if local.binaries().path("kubectl").exists() {
         print::line(format_args!("export PATH={}:\"$PATH\"", quoted(local.binaries().dir())))?;

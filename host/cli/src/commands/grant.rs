@@ -15,8 +15,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let (cluster, name) = (args.cluster.connect().await?, &args.name);
-    cluster.require_setup().await?;
+    let (cluster, name) = (args.cluster.open().await?, &args.name);
     if cluster.plugin(name).await?.is_none() {
         bail!("there is no Plugin {name}");
     }

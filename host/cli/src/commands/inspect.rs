@@ -33,7 +33,12 @@ pub async fn run(args: &Args) -> Result<()> {
     let component = args.plugin.load(Limits::default()).await?;
     let plugin = component.configure(&args.plugin.config()?.unwrap_or_default())?.description;
     let (kind, size, digest) = (&plugin.crd.kind, component.bytes.len(), Digest::of(&component.bytes));
-    let rights = grants::rights(&rbac::for_plugin(&plugin.name, names::DEFAULT_NAMESPACE, kind, &plugin.reach()));
+    let rights = grants::rights(&rbac::for_plugin(
+        &plugin.name,
+        &rbac::Scope::everywhere(names::DEFAULT_NAMESPACE),
+        kind,
+        &plugin.reach(),
+    ));
     let (imports, exports) = operon_sandbox::interfaces(&component.bytes);
     let writes: Vec<_> = plugin.writes.iter().map(|child| child.kind.clone()).collect();
     let all = json!({

@@ -6,18 +6,18 @@ use operon_core::{
     blob, crd, evolution,
     kind::{Kind, Name},
     limits::Limits,
-    names,
+    manifests, names,
     object::Object,
     plugin::Spec,
     program::Program,
-    rbac,
+    rbac::{self, Scope},
     rejection::Meaning,
     trust::Proof,
 };
 use serde_json::{Value, json};
 
 use crate::{
-    cluster::{Cluster, ClusterArgs},
+    cluster::{Cluster, ClusterArgs, WatchedArgs},
     files::{self, Config},
     grants,
     plugin_args::{Component, PluginArgs},
@@ -51,6 +51,11 @@ pub struct Args {
     /// Leave the CRD out of that YAML, so that only the host changes it, after its checks
     #[arg(long, requires = "dry_run")]
     no_crd: bool,
+    /// Print values for Operon's Helm chart in place of that YAML
+    #[arg(long, requires = "dry_run", conflicts_with = "watched")]
+    helm_values: bool,
+    #[command(flatten)]
+    watched: WatchedArgs,
     #[command(flatten)]
     cluster: ClusterArgs,
 }
@@ -60,10 +65,19 @@ pub async fn run(args: Args) -> Result<()> {
     if args.dry_run {
         let installation =
             Installation::new(args.plugin.load(Limits::default()).await?, name, config.unwrap_or_default())?;
-        return print::yaml(&args.complete(installation)?.manifests(&args.cluster.namespace, !args.no_crd));
+        let (installation, scope) = (args.complete(installation)?, args.watched.scope(&args.cluster.namespace));
+        installation.check_scope(&scope)?;
+        let mut objects = installation.manifests(&scope, !args.no_crd && !args.helm_values);
+        if !args.helm_values {
+            return print::yaml(&objects);
+        }
+        let spec = objects.pop().unwrap_or_default()["spec"].take();
+        return print::yaml([&json!({ "plugins": { installation.name: { "spec": spec, "objects": objects } } })]);
     }
-    let cluster = args.cluster.connect().await?;
-    cluster.require_setup().await?;
+    if !args.watched.scope("").watched.is_empty() {
+        bail!("--watch-namespace goes with --dry-run. In a cluster, `operon setup` confines the host and its plugins");
+    }
+    let cluster = args.cluster.open().await?;
     let installation = args.complete(Installation::for_cluster(&cluster, &args.plugin, name, config).await?)?;
     let plugin = installation.apply(&cluster).await?;
     if args.wait { print::line(super::rollout::follow(&cluster, &plugin, args.timeout).await?) } else { Ok(()) }
@@ -141,20 +155,29 @@ impl Installation {
         json!({ "apiVersion": Kind::PLUGIN.api_version, "kind": Kind::PLUGIN.name, "metadata": { "name": self.name }, "spec": spec })
     }
 
-    pub fn manifests(&self, namespace: &str, with_crd: bool) -> Vec<Value> {
+    fn check_scope(&self, scope: &Scope) -> Result<()> {
+        let (description, reach) = (&self.program.description, self.program.description.reach());
+        scope
+            .check([&description.crd.kind].into_iter().chain(&reach.writes).chain(&reach.reads))
+            .map_err(anyhow::Error::msg)
+    }
+
+    /// The Plugin is the last.
+    pub fn manifests(&self, scope: &Scope, with_crd: bool) -> Vec<Value> {
         let description = &self.program.description;
         let mut objects = Vec::from_iter(with_crd.then(|| description.crd.manifest(&self.name)));
-        objects.extend(rbac::for_plugin(&self.name, namespace, &description.crd.kind, &description.reach()));
+        objects.extend(rbac::for_plugin(&self.name, scope, &description.crd.kind, &description.reach()));
         if self.component.source.stored.is_some() {
-            objects.extend(blob::config_maps(&self.component.bytes, namespace));
+            objects.extend(blob::config_maps(&self.component.bytes, &scope.namespace));
         }
         objects.push(self.plugin());
-        objects
+        manifests::for_gitops(objects)
     }
 
     /// Grants nothing for a CRD that the host would refuse the plugin.
     pub async fn grant(&self, cluster: &Cluster) -> Result<()> {
         let (description, ledger) = (&self.program.description, cluster.ledger(&self.name).await?);
+        self.check_scope(&cluster.scope())?;
         if let Some(installed) = &ledger.crd {
             evolution::check_kind(&description.crd, installed)?;
         }

@@ -22,9 +22,7 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<()> {
     let repository = args.registry.open(args.reference.trim_start_matches("oci://"))?;
     let component = files::bytes(&args.file, MAX_COMPONENT)?;
-    sandbox::start(sandbox::cache_dir())?
-        .load(&component, Limits::default())
-        .with_context(|| files::label(&args.file))?;
+    sandbox::shared()?.load(&component, Limits::default()).with_context(|| files::label(&args.file))?;
     let (imports, exports) = operon_sandbox::interfaces(&component);
     let digest = repository.push(&component, json!({ "imports": imports, "exports": exports })).await;
     print::line(format_args!(

@@ -34,7 +34,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Action {
+pub enum Action {
     /// Follow until the revision serves. Fails if it is rejected or rolled back
     Status,
     /// List how each revision fared
@@ -52,16 +52,23 @@ enum Action {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let (cluster, name) = (args.cluster.connect().await?, &args.name);
-    cluster.require_setup().await?;
+    let (cluster, name) = (args.cluster.open().await?, &args.name);
     let plugin = cluster.plugin(name).await?.with_context(|| format!("there is no Plugin {name}"))?;
-    let status = plugin.part("status");
+    match args.action {
+        Action::Status => print::line(follow(&cluster, &plugin, args.timeout).await?),
+        Action::History => history(&cluster, name).await,
+        action => print::line(format_args!("Plugin {name}: {}", steer(&cluster, &plugin, action).await?)),
+    }
+}
+
+/// Sets the annotation for an action, and says what that does.
+pub async fn steer(cluster: &Cluster, plugin: &Object, action: Action) -> Result<String> {
+    let (name, status) = (&plugin.name.name, plugin.part("status"));
     let reason = conditions::find(&status, conditions::READY).map_or("", |ready| text(&ready["reason"]));
     let (nonce, mut annotations) = (jiff::Timestamp::now().as_millisecond(), Map::new());
     let mut set = |key: &str, value: Value| drop(annotations.insert(key.into(), value));
-    let done = match args.action {
-        Action::Status => return print::line(follow(&cluster, &plugin, args.timeout).await?),
-        Action::History => return history(&cluster, name).await,
+    let done = match action {
+        Action::Status | Action::History => bail!("that changes nothing"),
         Action::Pause => {
             set(names::ROLLOUT_PAUSED, "true".into());
             "paused".into()
@@ -118,7 +125,7 @@ pub async fn run(args: Args) -> Result<()> {
         .merge(&Kind::PLUGIN, &Name::cluster(name), &patch)
         .await
         .with_context(|| format!("can't annotate the Plugin {name}"))?;
-    print::line(format_args!("Plugin {name}: {done}"))
+    Ok(done)
 }
 
 async fn history(cluster: &Cluster, plugin: &str) -> Result<()> {

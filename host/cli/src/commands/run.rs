@@ -1,4 +1,9 @@
-use std::{net::SocketAddr, num::NonZeroU16, path::PathBuf, time::Duration};
+use std::{
+    net::SocketAddr,
+    num::{NonZeroU16, NonZeroU32},
+    path::PathBuf,
+    time::Duration,
+};
 
 use anyhow::{Result, anyhow, ensure};
 use operon_controller::{LeaseTiming, Options};
@@ -6,7 +11,13 @@ use operon_core::{backoff::Backoff, trust::Key};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::{builtins, cluster::ClusterArgs, files, logging::LogFormat, sandbox};
+use crate::{
+    builtins,
+    cluster::{ClusterArgs, WatchedArgs},
+    files,
+    logging::LogFormat,
+    sandbox,
+};
 
 #[derive(clap::Args)]
 #[command(
@@ -28,6 +39,11 @@ pub struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Host")]
 pub struct HostArgs {
+    #[command(flatten)]
+    watched: WatchedArgs,
+    /// Send no more requests a second than this, watches and the Lease aside [default: no cap]
+    #[arg(long, value_name = "N")]
+    max_request_rate: Option<NonZeroU32>,
     /// How many parents of one plugin are reconciled at once
     #[arg(long, value_name = "N", default_value = "16")]
     workers: NonZeroU16,
@@ -111,6 +127,8 @@ impl HostArgs {
         let machine = rustix::system::uname().nodename().to_string_lossy().into_owned();
         let options = Options {
             namespace: namespace.into(),
+            watched: self.watched.scope(namespace).watched,
+            requests_per_second: self.max_request_rate.map(u32::from),
             identity: format!("{machine}_{:08x}", fastrand::u32(..)),
             listen,
             workers: self.workers.get().into(),

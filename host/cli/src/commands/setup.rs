@@ -1,4 +1,4 @@
-use anyhow::Result;
+use anyhow::{Context, Result};
 use operon_controller::api::name_of;
 use operon_core::{
     json::text,
@@ -9,9 +9,10 @@ use operon_core::{
 
 use super::{grant, install::Installation};
 use crate::{
-    cluster::{Cluster, ClusterArgs},
+    cluster::{Cluster, ClusterArgs, WatchedArgs},
     plugin_args::Component,
     print,
+    served::Served,
 };
 
 #[derive(clap::Args)]
@@ -25,6 +26,14 @@ pub struct Args {
     /// The host's image. Without it, a Deployment that exists keeps its own
     #[arg(long, value_name = "REF", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     image: Option<String>,
+    #[command(flatten)]
+    watched: WatchedArgs,
+    /// Lift a confinement. With neither flag, a host that is set up keeps its namespaces
+    #[arg(long, conflicts_with = "watched")]
+    all_namespaces: bool,
+    /// Leave out the admission policy that refuses to delete a served CRD while it has objects
+    #[arg(long)]
+    no_crd_guard: bool,
     /// Print the objects as YAML, with no cluster
     #[arg(long)]
     dry_run: bool,
@@ -37,9 +46,13 @@ const NO_IMAGE: &str =
 
 pub async fn run(args: Args) -> Result<()> {
     let namespace = &args.cluster.namespace;
-    let mut objects = manifests::foundation(namespace);
-    let mut image = args.image;
-    let cluster = if args.dry_run { None } else { Some(args.cluster.connect().await?) };
+    let (mut scope, mut image) = (args.watched.scope(namespace), args.image);
+    let mut cluster = if args.dry_run { None } else { Some(args.cluster.connect().await?) };
+    if let Some(cluster) = cluster.as_mut().filter(|_| scope.watched.is_empty() && !args.all_namespaces)
+        && cluster.enter().await.is_ok()
+    {
+        scope = cluster.scope();
+    }
     if let Some(cluster) = cluster.as_ref().filter(|_| image.is_none() && !args.no_deployment) {
         let running = cluster.get(&Kind::DEPLOYMENT, &Name::new(namespace, names::HOST)).await?;
         image = running.and_then(|running| {
@@ -49,14 +62,27 @@ pub async fn run(args: Args) -> Result<()> {
     if image.is_none() && !args.no_deployment {
         eprintln!("{NO_IMAGE}");
     }
-    objects.extend(image.map(|image| manifests::deployment(namespace, &image)));
+    let mut objects = manifests::foundation(&scope);
+    objects.extend(manifests::crd_guard().into_iter().filter(|_| !args.no_crd_guard));
+    objects.extend(image.iter().flat_map(|image| manifests::workload(&scope, image)));
 
-    let Some(cluster) = cluster else {
-        return print::yaml(objects.iter().chain(&default_plugin()?.manifests(namespace, false)));
+    let Some(mut cluster) = cluster else {
+        return print::yaml(objects.iter().chain(&default_plugin()?.manifests(&scope, false)));
     };
+    for watched in &scope.watched {
+        cluster
+            .get(&Kind::NAMESPACE, &Name::cluster(watched))
+            .await?
+            .with_context(|| format!("there is no namespace {watched}"))?;
+    }
     for object in &objects {
         let outcome = cluster.apply(object).await?;
         print::line(format_args!("{} {} {outcome}", text(&object["kind"]), name_of(object)))?;
+    }
+    cluster.enter().await?;
+    // Their rights follow the host's namespaces.
+    for (plugin, _) in Served::all(&cluster).await?.iter().filter(|(plugin, _)| plugin != names::DEFAULT_PLUGIN) {
+        grant::renew(&cluster, plugin).await?;
     }
     ensure_default_plugin(&cluster).await
 }

@@ -34,7 +34,16 @@ pub async fn run(args: Args) -> Result<()> {
     if !names::is_plugin_name(name) {
         bail!("`{name}` can't be the name of a Plugin");
     }
-    cluster.require_setup().await?;
+    // It has to work after the host's own objects have been removed, so only the Plugin's are looked for.
+    let accounts = Selection::labelled("", format!("{}={name}", names::PLUGIN));
+    if let Some(account) = cluster
+        .list(&Kind::SERVICE_ACCOUNT, &accounts)
+        .await?
+        .iter()
+        .find(|one| one.name.namespace != cluster.namespace)
+    {
+        bail!("the Plugin {name} belongs to a host in {0}: pass --namespace {0}", account.name.namespace);
+    }
     let existed = delete_plugin(&cluster, name).await?;
 
     // The CRDs name their Plugin, so this works even when the Plugin and its ledger have gone.

@@ -8,7 +8,7 @@ use std::{
 
 use operon_core::{
     backoff::Repairs,
-    fields, json,
+    fields, handover, json,
     object::Object,
     output::{Child, Output},
     plan::{self, Action, Live, Situation, Step, Write},
@@ -137,7 +137,19 @@ impl<'a> Pass<'a> {
         self.hold_back(child)?;
         self.confirm_parent().await?;
         let (fleet, address) = (self.fleet, &child.address);
-        let stored = match self.write_child(address, fleet.api.apply(&address.kind, &write.body)).await {
+        let apply = async {
+            let is_restored =
+                |live: &&Object| live.controller.is_none() && fields::applied_by(live, fleet.api.manager()).is_null();
+            let Some(restored) = before.filter(is_restored) else {
+                return fleet.api.apply(&address.kind, &write.body).await;
+            };
+            let (patch, mut body) =
+                (handover::rejoin(restored, &address.kind, fleet.api.manager()), write.body.clone());
+            body["metadata"]["resourceVersion"] =
+                fleet.api.amend(&address.kind, restored, patch).await?.resource_version.into();
+            fleet.api.apply(&address.kind, &body).await
+        };
+        let stored = match self.write_child(address, apply).await {
             Ok(stored) => stored,
             Err(error) => return Err(self.refused(child, write, before, error).await),
         };

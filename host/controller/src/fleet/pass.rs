@@ -20,7 +20,7 @@ use operon_core::{
 };
 
 use super::{Fleet, Serving, memo::Memo, survey::children_of};
-use crate::{api, metrics::by_plugin_and, watch::Watch};
+use crate::{api, cache::Ticket, metrics::by_plugin_and, watch::Watch};
 
 /// Why a reconcile ends early.
 #[derive(Debug)]
@@ -112,7 +112,7 @@ impl<'a> Pass<'a> {
     /// Changes when anything that a reconcile reads does.
     pub fn inputs(&self) -> u64 {
         let children =
-            self.live().into_iter().filter(|live| live.object.is_child_of(&self.parent, &self.fleet.parents.kind));
+            self.live().into_iter().filter(|live| live.object.belongs_to(&self.parent, &self.fleet.parents.kind));
         let children = children
             .fold(0, |sum: u64, live| sum.wrapping_add(digest((&live.object.uid, &live.object.resource_version))));
         digest((self.intent(), &self.parent.resource_version, children))
@@ -152,9 +152,9 @@ impl<'a> Pass<'a> {
         address: &Address,
         request: impl Future<Output = api::Result<Object>>,
     ) -> api::Result<Arc<Object>> {
-        let ticket = self.watch(&address.kind).map(|watch| (watch.clone(), watch.ticket()));
+        let ticket = Ticket::now();
         let stored = Arc::new(request.await?);
-        if let Some((watch, ticket)) = ticket {
+        if let Some(watch) = self.watch(&address.kind) {
             watch.note(ticket, &stored);
         }
         self.learn(address, Some(stored.clone()));
@@ -179,7 +179,7 @@ impl<'a> Pass<'a> {
 
     async fn read_parent(&mut self) -> Result<(), Halt> {
         let parents = &self.fleet.parents;
-        let ticket = parents.ticket();
+        let ticket = Ticket::now();
         let current = self.fleet.api.get(&parents.kind, &self.parent.name).await;
         let current = current.map_err(|error| self.halt(&error, error.problem("read the parent")))?;
         let current = Arc::new(current.filter(|current| current.uid == self.parent.uid).ok_or(Halt::Wait)?);
@@ -206,7 +206,7 @@ impl<'a> Pass<'a> {
         request: impl Future<Output = api::Result<Object>>,
         explain: impl FnOnce(&api::Error) -> Problem,
     ) -> Result<(), Halt> {
-        let ticket = self.fleet.parents.ticket();
+        let ticket = Ticket::now();
         match request.await {
             Ok(stored) => {
                 (self.parent, self.confirmed) = (Arc::new(stored), true);

@@ -12,7 +12,7 @@ use operon_core::{
     json::text,
     keep::Keep,
     kind::Name,
-    names,
+    names, plan,
     problem::{Problem, Reason},
     program::Program,
     rejection::Meaning,
@@ -118,7 +118,8 @@ impl Pass<'_> {
         if let Some(delay) = assessment.as_ref().and_then(|assessment| assessment.requeue_after) {
             self.memo.again_by(Instant::now() + delay);
         }
-        Ok((Report { verdict, assessment, drift: obstacles.drift, record }, failure))
+        let added = || plan::additions(&output, &self.live(), self.fleet.api.manager()).filter(|_| failure.is_none());
+        Ok((Report { verdict, assessment, drift: obstacles.drift.or_else(added), record }, failure))
     }
 
     /// The finalizer is there before anything that needs cleaning up is, and until the last of that has gone.

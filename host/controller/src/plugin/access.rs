@@ -10,7 +10,11 @@ use operon_core::{
 };
 use serde_json::json;
 
-use crate::{api::Api, fleet::Fleet, host::Host};
+use crate::{
+    api::{Api, Selection},
+    fleet::Fleet,
+    host::Host,
+};
 
 const REVIEW: Kind =
     Kind::known("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", false);
@@ -54,8 +58,16 @@ pub async fn check_rights(host: &Host, plugin: &str, parent: &Kind, reach: &Reac
     let mut faults: Vec<_> = missing.into_iter().map(|right| format!("the host can't {right}")).collect();
     if can_impersonate {
         let rules: Vec<_> = rbac::parent_rules(parent).into_iter().chain(reach.rules()).collect();
-        let missing = lacking(&host.api_of(plugin), &rules, "").await?;
-        faults.extend(missing.into_iter().map(|right| format!("the plugin can't {right}")));
+        let api = host.api_of(plugin);
+        for Selection { namespace, .. } in api.spread(parent, &Selection::default()) {
+            let place = if namespace.is_empty() { String::new() } else { format!(" in {namespace}") };
+            faults.extend(
+                lacking(&api, &rules, &namespace)
+                    .await?
+                    .into_iter()
+                    .map(|right| format!("the plugin can't {right}{place}")),
+            );
+        }
     }
     if faults.is_empty() {
         return Ok(());

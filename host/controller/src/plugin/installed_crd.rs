@@ -13,7 +13,7 @@ use operon_core::{
 };
 use serde_json::Value;
 
-use crate::{api, fleet::Fleet, host::Host, watch::Watch};
+use crate::{api, cache::Ticket, fleet::Fleet, host::Host, watch::Watch};
 
 pub async fn read(host: &Host, crd: &Crd) -> Result<Option<Object>, Problem> {
     host.api.get(&Kind::CRD, &Name::cluster(&crd.kind.resource())).await.map_err(|error| error.problem("read the CRD"))
@@ -74,7 +74,7 @@ pub async fn keep(host: &Host, plugin: &str, crd: &Crd, watch: &Watch, fleet: &F
             fleet.parents.retry_now();
         }
     }
-    let ticket = watch.ticket();
+    let ticket = Ticket::now();
     if let Some(stored) = install(host, plugin, crd, live.as_deref()).await? {
         watch.note(ticket, &Arc::new(stored));
     }

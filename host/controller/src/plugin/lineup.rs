@@ -160,6 +160,11 @@ impl Lineup {
             .map_or_else(|| Err(Problem::new(Reason::Starting, &loading)), |(_, job)| job.outcome(&loading))
     }
 
+    /// Under the present limits, or still under earlier ones.
+    pub fn is_loaded(&self, revision: &str) -> bool {
+        self.fleet().is_some_and(|fleet| fleet.roster().loaded.contains_key(revision))
+    }
+
     /// Starts the workers. Only the leader does, once it has confirmed the ledger.
     pub fn work(&mut self, paused: bool) {
         let Some(Running { fleet, crd, workers }) = &mut self.running else { return };

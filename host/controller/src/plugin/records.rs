@@ -9,7 +9,7 @@ use operon_core::{
     problem::{Problem, Reason},
 };
 
-use crate::host::Host;
+use crate::{cache::Ticket, host::Host};
 
 pub struct Records {
     host: Arc<Host>,
@@ -88,7 +88,7 @@ impl Records {
     }
 
     async fn write(&mut self, ledger: Ledger) -> Result<(), Problem> {
-        let (api, ticket) = (&self.host.api, self.host.ledgers.ticket());
+        let (api, ticket) = (&self.host.api, Ticket::now());
         let mut body = ledger.config_map(&self.name.namespace, &self.plugin);
         let written = match &self.stored {
             Some(stored) => {

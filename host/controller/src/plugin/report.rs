@@ -18,6 +18,7 @@ use operon_core::{
 use serde_json::{Value, json};
 
 use super::{Supervisor, sources};
+use crate::cache::Ticket;
 
 /// Counts and progress change with every parent, so alone they are written no more often than this.
 const COUNTS_INTERVAL: Duration = Duration::from_millis(900);
@@ -79,7 +80,7 @@ impl Supervisor {
             return;
         }
         self.reporter.last_write = Some(Instant::now());
-        let ticket = host.plugins.ticket();
+        let ticket = Ticket::now();
         match host.api.set_status(&Kind::PLUGIN, &plugin, status).await {
             Ok(written) => host.plugins.note(ticket, &Arc::new(written)),
             Err(error) => return tracing::debug!("can't write the Plugin's status: {error}"),

@@ -1,6 +1,9 @@
 //! How long each moved parent has been waited for.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use super::Member;
 
@@ -9,6 +12,8 @@ use super::Member;
 pub struct Clocks {
     pub(super) by_move: HashMap<(String, String), Clock>,
     pub(super) calm_since: Option<Duration>,
+    /// The tags in the placement whose parents existed at the last step.
+    pub(super) seen: HashSet<String>,
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -1,0 +1,164 @@
+use std::{
+    collections::HashMap,
+    io::{IsTerminal, stdin},
+    path::PathBuf,
+};
+
+use anyhow::{Context, Result, bail};
+use operon_controller::api::name_of;
+use operon_core::{json, names, object::Object};
+use serde_json::{Value, json};
+
+use crate::{
+    adoption::Adoption,
+    cluster::{self, ObjectArgs},
+    files,
+    logging::one_line,
+    print,
+    served::Served,
+};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "It shows what would change, and asks before it writes. See docs/migrating.md for what to do first.\n\n\
+    Examples:\n  operon adopt -f apps/ --dry-run\n  operon adopt dotnetapp/orders -n shop"
+)]
+pub struct Args {
+    /// A parent that exists, and whose children's names are taken
+    #[arg(value_name = "KIND/NAME", required_unless_present = "files")]
+    objects: Vec<String>,
+    /// Parents, which are created if need be: a file, a folder, or `-` for stdin. May be repeated
+    #[arg(short, long = "filename", value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Only show what would change
+    #[arg(long)]
+    dry_run: bool,
+    /// Don't ask
+    #[arg(short, long, conflicts_with = "dry_run")]
+    yes: bool,
+    /// A field manager whose fields are to stay its own, such as a controller that adds annotations. May be repeated
+    #[arg(long, value_name = "NAME")]
+    keep_manager: Vec<String>,
+    /// Adopt even where that changes a replica count, or what a Service reaches
+    #[arg(long)]
+    allow_disruption: bool,
+    #[command(flatten)]
+    cluster: ObjectArgs,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let (cluster, namespace) = args.cluster.connect().await?;
+    let mut plugins = HashMap::new();
+    for (name, _) in Served::all(&cluster).await? {
+        plugins.insert(name.clone(), Served::named(&cluster, &name).await?);
+    }
+    let server_of = |object: &Value| {
+        plugins.values().find(|served| {
+            served.kind().is_ok_and(|kind| object["kind"] == *kind.name && object["apiVersion"] == *kind.api_version)
+        })
+    };
+    let mut wanted = Vec::new();
+    for argument in &args.objects {
+        let (kind, name) = cluster::kind_and_name(argument, &namespace)?;
+        wanted.push(Served::of_kind(&cluster, kind).await?.parent(&name).await?.value());
+    }
+    if !args.files.is_empty() {
+        let parents = files::objects(&args.files, |object| server_of(object).is_some(), "parent that a Plugin serves")?;
+        wanted.extend(parents.into_iter().map(|document| document.value));
+    }
+
+    let (mut programs, mut plans, mut refused) = (HashMap::new(), Vec::new(), 0);
+    for given in wanted {
+        let served = server_of(&given).context("no Plugin serves it")?;
+        let body = cleaned(&given, served.kind()?.namespaced.then_some(&namespace));
+        let title = format!("{} {}", served.kind()?.name, name_of(&body));
+        if !programs.contains_key(&served.name) {
+            programs.insert(served.name.clone(), served.programs().await?);
+        }
+        let planned = async {
+            let (parent, exists) = stored_form(served, &body).await?;
+            let program =
+                served.revision_of(&parent.name).and_then(|revision| programs[&served.name].get(&revision.id));
+            if parent.is_paused() {
+                eprintln!("note: {title} is paused, and takes its children only once {} is removed", names::PAUSED);
+            }
+            anyhow::Ok((
+                Adoption::plan(served, program.context("no revision serves it yet")?, &parent, &args.keep_manager)
+                    .await?,
+                exists,
+            ))
+        };
+        let lines = match planned.await {
+            Err(error) => vec![format!("refused: {error:#}")],
+            Ok((adoption, _)) if adoption.is_empty() => vec!["nothing to adopt".into()],
+            Ok((adoption, exists)) => {
+                let verdict = if args.allow_disruption { "warning" } else { "refused" };
+                let lines = adoption
+                    .preview
+                    .iter()
+                    .cloned()
+                    .chain(adoption.disruptions.iter().map(|why| format!("{verdict}: {why}")))
+                    .collect();
+                plans.extend(
+                    (args.allow_disruption || adoption.disruptions.is_empty())
+                        .then(|| (title.clone(), adoption, (!exists).then_some(body))),
+                );
+                lines
+            }
+        };
+        refused += usize::from(lines.iter().any(|line: &String| line.starts_with("refused")));
+        print::line(one_line(&title))?;
+        lines.iter().try_for_each(|line| print::line(format_args!("  {}", one_line(line))))?;
+    }
+
+    if !args.dry_run && !plans.is_empty() {
+        confirm(args.yes, plans.len())?;
+        for (title, adoption, new) in &plans {
+            let outcome = adoption.carry_out(new.as_ref()).await;
+            refused += usize::from(outcome.is_err());
+            print::line(one_line(
+                &outcome
+                    .map_or_else(|error| format!("{title} is as it was: {error:#}"), |()| format!("{title} adopted")),
+            ))?;
+        }
+    }
+    anyhow::ensure!(refused == 0, "{refused} of the parents can't adopt their objects, and those are untouched");
+    Ok(())
+}
+
+/// Without what the server adds, as in the output of `kubectl get`.
+fn cleaned(given: &Value, namespace: Option<&String>) -> Value {
+    let metadata = &given["metadata"];
+    let namespace = namespace.map(|usual| metadata["namespace"].as_str().unwrap_or(usual));
+    let mut body = given.clone();
+    body["metadata"] = json!({ "name": metadata["name"], "namespace": namespace, "labels": metadata["labels"], "annotations": metadata["annotations"] });
+    json::remove(&mut body, &["status".into()]);
+    json::drop_nulls(&mut body);
+    body
+}
+
+/// The parent as the host will read it, and whether it exists.
+async fn stored_form(served: &Served<'_>, body: &Value) -> Result<(Object, bool)> {
+    let (api, kind, mut body) = (&served.cluster.api, served.kind()?, body.clone());
+    let Some(live) = served.cluster.get(kind, &name_of(&body)).await? else {
+        return Ok((api.put_strictly(kind, &body, true).await?, false));
+    };
+    body["metadata"] = live.part("metadata");
+    if api.put_strictly(kind, &body, true).await?.part("spec") != live.part("spec") {
+        bail!("it exists with another spec than the file's. Apply the file first");
+    }
+    Ok((live, true))
+}
+
+fn confirm(yes: bool, count: usize) -> Result<()> {
+    let mut answer = String::new();
+    if !yes && stdin().is_terminal() {
+        eprint!("Adopt the objects of {count} of these parents? [y/N] ");
+        stdin().read_line(&mut answer)?;
+    }
+    anyhow::ensure!(
+        yes || ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()),
+        "nothing was adopted. To go ahead unasked, pass --yes"
+    );
+    Ok(())
+}

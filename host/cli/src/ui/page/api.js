@@ -1,0 +1,33 @@
+// Calls to `operon ui`, and this page's copy of the fleet.
+
+const token = new URLSearchParams(location.search).get("token");
+
+export async function call(name, asked) {
+  const request = { method: "POST", headers: { authorization: `Bearer ${token}` }, body: JSON.stringify(asked) };
+  const answer = await fetch(`/api/${name}`, request).catch(() => {
+    throw new Error("Disconnected: `operon ui` doesn't answer, so what is shown may be out of date.");
+  });
+  if (answer.ok) return answer.json();
+  const isJson = answer.headers.get("content-type").startsWith("application/json");
+  const { message, causes = [] } = isJson ? await answer.json() : { message: await answer.text() };
+  throw Object.assign(new Error(message), { status: answer.status, causes });
+}
+
+const byKey = new Map();
+export const fleet = { cluster: { state: "loading" }, plugins: [], rows: [], version: 0, readOnly: true };
+
+export async function refresh() {
+  const { rows, isWhole, ...rest } = await call("fleet", { since: fleet.version });
+  if (isWhole) byKey.clear();
+  for (const [plugin, namespace, name, standing] of rows) {
+    const key = `${namespace}/${name} ${plugin}`;
+    if (standing) byKey.set(key, { key, plugin, namespace, name, ...standing });
+    else byKey.delete(key);
+  }
+  if (isWhole || rows.length > 0) fleet.rows = [...byKey.values()].sort((a, b) => (a.key < b.key ? -1 : 1));
+  Object.assign(fleet, rest);
+}
+
+export const pluginNamed = (name) => fleet.plugins.find((plugin) => plugin.name === name);
+
+export const condition = (status, type) => status?.conditions?.find((one) => one.type === type);

@@ -1,0 +1,63 @@
+use operon_sdk::{
+    Value, json,
+    testing::{Case, State},
+};
+
+use super::*;
+
+fn postgres() -> Case<Database> {
+    Case::new(json!({ "engine": "postgres", "version": "16.4", "storage": "1Gi", "replicas": 2 }))
+        .named("shop", "orders")
+}
+
+fn primary(status: Value) -> [Value; 1] {
+    [
+        json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "name": "orders-0" }, "spec": { "nodeName": "n" }, "status": status }),
+    ]
+}
+
+#[test]
+fn the_phase_follows_the_primary_and_replication_follows_the_rest() {
+    postgres().assess().assert_status(json!({ "phase": "Pending", "endpoint": "orders.shop.svc.cluster.local:5432" }));
+    let starting = || postgres().observe("servers", State::mid_rollout());
+    starting()
+        .related("pods", primary(json!({})))
+        .assess()
+        .assert_status(json!({ "phase": "Creating", "currentVersion": null }));
+    let crashing = json!({ "containerStatuses": [{ "state": { "waiting": { "reason": "CrashLoopBackOff" } } }] });
+    starting()
+        .related("pods", primary(crashing))
+        .assess()
+        .assert_failed("ServerFailed")
+        .assert_status(json!({ "phase": "Failed" }));
+
+    let up = || primary(json!({ "conditions": [{ "type": "Ready", "status": "True" }] }));
+    let alone = starting().related("pods", up()).assess();
+    alone.assert_status(json!({ "phase": "Running" })).assert_condition(
+        "ReplicationHealthy",
+        Some(false),
+        "NotStreaming",
+    );
+    let whole =
+        postgres().observe("servers", State::ready()).observe("backups", State::new()).related("pods", up()).assess();
+    whole.assert_ready().assert_status(json!({ "currentVersion": "16.4" })).assert_condition(
+        "ReplicationHealthy",
+        Some(true),
+        "Streaming",
+    );
+}
+
+#[test]
+fn the_backup_condition_is_about_the_last_one_that_was_due() {
+    for (status, holds, reason) in [
+        (json!({}), None, "NotYetDue"),
+        (json!({ "lastScheduleTime": "2", "lastSuccessfulTime": "3" }), Some(true), "Succeeded"),
+        (json!({ "lastScheduleTime": "4", "lastSuccessfulTime": "3", "active": [{}] }), None, "Running"),
+        (json!({ "lastScheduleTime": "4", "lastSuccessfulTime": "3" }), Some(false), "Failed"),
+    ] {
+        let assessed = postgres().observe("schedule", json!({ "status": status })).assess();
+        assessed
+            .assert_condition("BackupComplete", holds, reason)
+            .assert_status(json!({ "lastBackup": status["lastSuccessfulTime"] }));
+    }
+}

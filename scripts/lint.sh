@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Lints and type-checks everything that isn't Rust.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+PATH=$(scripts/tools.sh linters shellcheck actionlint):$(scripts/test-tools.sh):$PATH
+PATH=$(scripts/venv.sh python-linters ruff==0.17.8 mypy==2.5.0 componentize-py==0.25.1):$PATH
+PATH=$(scripts/node-tools.sh node-linters @biomejs/biome@2.6.11 typescript@7.1.2)/.bin:$PATH
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+shellcheck --external-sources .ci/run scripts/*.sh deploy/image/*.sh tests/node/*.sh plugins/database/scripts/*.sh
+actionlint
+KUBECONFIG=$scratch/none helm lint --strict --quiet --kube-version 1.34.0 --set image.repository=localhost/operon \
+  deploy/helm/operon tests/node/legacy-chart
+ruff check --no-cache
+ruff format --no-cache --check
+biome ci --error-on-warnings
+scripts/luacheck.sh deploy/argocd/health.lua --std lua51 --read-globals obj
+cp -r samples/greeter-api "$scratch"
+scripts/dotnet.sh format "$scratch/greeter-api" --verify-no-changes
+
+# Each SDK is checked beside its starter, as `operon new` lays them out.
+cp -r plugins/sdk-python/operon plugins/sdk-typescript/operon plugins/starters/{python,typescript}/* "$scratch"
+componentize-py --wit-path wit --world plugin-with-needs-and-finalize bindings "$scratch/bindings"
+(cd "$scratch" && MYPYPATH=bindings mypy --strict --follow-imports=silent plugin.py operon && tsc)

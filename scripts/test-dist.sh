@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Checks that `cargo install` of the last commit, and the archive, each give an operon that works in an empty folder.
+#   test-dist.sh ARCHIVE
+set -euo pipefail
+
+root=$(cd "$(dirname "$0")/.." && pwd) archive=$(realpath "$1")
+scratch=$(mktemp -d)
+trap 'jobs -pr | xargs -r kill; wait; rm -rf "$scratch"' EXIT
+cd "$scratch"
+mkdir unpacked
+tar -C unpacked --strip-components 1 -xf "$archive"
+# The dependencies that are built already are used again.
+CARGO_TARGET_DIR=$root/target cargo install --locked --git "file://$root" --root installed
+
+for operon in "$scratch/installed/bin/operon" "$scratch/unpacked/operon"; do
+  cd "$(mktemp -d -p "$scratch")"
+  export KUBECONFIG=$PWD/none KUBECACHEDIR=$PWD/kubectl-cache
+  "$operon" render builtin:dotnetapp -f - <"$scratch/unpacked/samples/greeter.yaml" | grep 'kind: Deployment'
+  "$operon" dev >exports &
+  until grep -q '^export KUBECONFIG=' exports; do
+    kill -0 $!
+    sleep 0.2
+  done
+  # shellcheck source=/dev/null
+  source ./exports
+  kubectl apply -f "$scratch/unpacked/samples/greeter.yaml"
+  kubectl wait dotnetapp/greeter --for=condition=Ready --timeout=90s
+  kill $!
+  wait
+done

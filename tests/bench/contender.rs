@@ -1,0 +1,113 @@
+//! The processes that are compared, and what they cost.
+
+use std::{
+    env, fs,
+    io::{Read, Write},
+    net::TcpStream,
+    path::{Path, PathBuf},
+    process::{Child, Command},
+    sync::atomic::{AtomicU32, Ordering},
+    time::Duration,
+};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::plane::Plane;
+
+pub const OPERON: &str = env!("CARGO_BIN_EXE_operon");
+
+pub fn cache() -> PathBuf {
+    env::var_os("OPERON_CACHE_DIR").expect("run this with `make bench`").into()
+}
+
+pub struct Contender {
+    process: Child,
+    log: PathBuf,
+}
+
+impl Contender {
+    pub async fn start(plane: &Plane, who: &str, flags: &[&str]) -> Self {
+        static STARTED: AtomicU32 = AtomicU32::new(0);
+        let mut command = Command::new(match who {
+            "operon" => OPERON.into(),
+            "kopf" => "kopf".into(),
+            _ => env::current_exe().unwrap(),
+        });
+        match who {
+            "operon" => command.args(["run", "--listen=127.0.0.1:0"]),
+            "kopf" => command
+                .args(["run", "--standalone", "--quiet", "--all-namespaces"])
+                .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/bench/kopf_operator.py")),
+            _ => command.arg(format!("--{who}")),
+        };
+        command.args(flags).env("KUBECONFIG", plane.kubeconfig(if who == "operon" { who } else { "other" }).await);
+        command.env("NO_PROXY", "*").env("no_proxy", "*");
+        let name = format!("{who}-{}", STARTED.fetch_add(1, Ordering::Relaxed));
+        Self {
+            process: plane.cluster.spawn(&name, &mut command).unwrap(),
+            log: plane.cluster.dir().join(format!("{name}.log")),
+        }
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(&self.log).unwrap()
+    }
+
+    pub fn cpu_seconds(&self) -> f64 {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.process.id())).unwrap();
+        stat.rsplit_once(") ")
+            .unwrap()
+            .1
+            .split(' ')
+            .skip(11)
+            .take(2)
+            .map(|ticks| ticks.parse::<f64>().unwrap() / 100.0)
+            .sum()
+    }
+
+    pub fn peak_mib(&self) -> f64 {
+        peak_mib(&self.process).unwrap()
+    }
+
+    /// Waits until the sum of one of Operon's metrics is at least this.
+    pub async fn reaches(&self, metric: &str, least: usize) {
+        let value = || {
+            let mut stream = TcpStream::connect(self.log().split_once("http://")?.1.lines().next()?).ok()?;
+            let mut answer = String::new();
+            stream
+                .write_all(b"GET /metrics HTTP/1.0\r\n\r\n")
+                .and_then(|()| stream.read_to_string(&mut answer))
+                .ok()?;
+            let series = answer.lines().filter(|line| line.split(['{', ' ']).next() == Some(metric));
+            series.map(|line| line.rsplit(' ').next()?.parse::<usize>().ok()).sum::<Option<usize>>()
+        };
+        while value() < Some(least) {
+            tokio::time::sleep(Duration::from_millis(250)).await;
+        }
+    }
+
+    pub fn terminate(&self) {
+        kill_process(Pid::from_child(&self.process), Signal::TERM).unwrap();
+    }
+}
+
+fn peak_mib(process: &Child) -> Option<f64> {
+    let status = fs::read_to_string(format!("/proc/{}/status", process.id())).ok()?;
+    Some(status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse::<f64>().ok()? / 1024.0)
+}
+
+/// The peak memory of the process that compiles a component, as last seen before it ended.
+pub fn compile_mib(component: &Path) -> f64 {
+    let mut helper = Command::new(OPERON);
+    helper
+        .args(["compile", &(4_u64 << 30).to_string()])
+        .stdin(fs::File::open(component).unwrap())
+        .stdout(std::process::Stdio::null());
+    let (mut helper, mut peak) = (helper.spawn().unwrap(), 0.0);
+    while let Some(now) = peak_mib(&helper) {
+        peak = now;
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    assert!(helper.wait().unwrap().success());
+    peak
+}

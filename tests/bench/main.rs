@@ -1,0 +1,40 @@
+//! Operon beside the API server's floor, a native controller and kopf. docs/performance.md has the method.
+//!
+//! `BENCH_RUNS` sets how often each part runs. Arguments choose among the parts: call, start, scale.
+#![expect(clippy::unwrap_used, reason = "a panic is how a benchmark fails")]
+
+mod call;
+mod contender;
+mod floor;
+mod native;
+mod plane;
+mod report;
+mod work;
+
+use std::env;
+
+use report::Samples;
+
+#[tokio::main]
+async fn main() {
+    let arguments: Vec<_> = env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["--floor"] => return floor::run().await,
+        ["--native"] => return native::run().await,
+        _ => {}
+    }
+    let wants = |part: &str| arguments.is_empty() || arguments.iter().any(|argument| argument == part);
+    let mut samples = Samples::default();
+    for _ in 0..env::var("BENCH_RUNS").map_or(3, |runs| runs.parse().unwrap()) {
+        if wants("call") {
+            call::measure(&mut samples);
+        }
+        if wants("start") {
+            work::start_and_delete(&mut samples).await;
+        }
+        if wants("scale") {
+            work::scale(&mut samples).await;
+        }
+    }
+    samples.publish(arguments.is_empty());
+}

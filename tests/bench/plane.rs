@@ -1,0 +1,142 @@
+//! A fresh control plane with apps stored in it, and no controller manager.
+
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+    time::{Duration, Instant},
+};
+
+use futures::{Stream, StreamExt, TryStreamExt, stream};
+use kube::{
+    Client,
+    api::{ApiResource, DynamicObject, GroupVersionKind, WatchEvent, WatchParams},
+};
+use operon_controller::api::{Api, Selection};
+use operon_core::kind::{Kind, Name};
+use operon_devcluster::{Binaries, Cluster};
+use serde_json::{Value, json};
+
+use crate::contender::{OPERON, cache};
+
+pub const APP: Kind = Kind::known("apps.operon.dev/v1alpha1", "DotnetApp", "dotnetapps", true);
+pub const AT_ONCE: usize = 16;
+
+pub fn name(number: usize) -> Name {
+    Name::new("default", &format!("app-{number}"))
+}
+
+pub fn app(number: usize) -> Value {
+    json!({
+        "apiVersion": APP.api_version,
+        "kind": APP.name,
+        "metadata": { "namespace": "default", "name": name(number).name },
+        "spec": { "image": format!("app:{number}"), "replicas": 2, "env": { "Greeting": "Hello" } },
+    })
+}
+
+pub fn resource(kind: &Kind) -> ApiResource {
+    ApiResource::from_gvk(&GroupVersionKind::gvk(kind.group(), kind.version(), &kind.name))
+}
+
+pub async fn connect(kubeconfig: &Path) -> Api {
+    Api::connect(operon_devcluster::config(kubeconfig).await.unwrap(), "bench", Duration::from_secs(120)).unwrap()
+}
+
+pub struct Plane {
+    pub cluster: Cluster,
+    pub api: Api,
+    client: Client,
+    pub apps: usize,
+}
+
+impl Plane {
+    pub async fn with_apps(apps: usize) -> Self {
+        let named = std::env::var_os("OPERON_KUBE_BIN").map(PathBuf::from);
+        let cluster = Cluster::start(Binaries::find(named.as_deref(), &cache()).unwrap(), Vec::new()).await.unwrap();
+        let client = Client::try_from(operon_devcluster::config(&cluster.kubeconfig()).await.unwrap()).unwrap();
+        let mut plane = Self { api: connect(&cluster.kubeconfig()).await, cluster, client, apps };
+        let manifests = plane.cluster.dir().join("plugin.yaml");
+        plane.run(Path::new(OPERON), "setup --no-deployment");
+        std::fs::write(&manifests, plane.run(Path::new(OPERON), "install builtin:dotnetapp --dry-run")).unwrap();
+        plane.kubectl("apply --server-side --force-conflicts -f plugin.yaml");
+        plane.kubectl("wait crd/dotnetapps.apps.operon.dev --for=condition=Established");
+        // Like Operon, the others are ServiceAccounts, and so are subject to RBAC and to priority and fairness.
+        plane.kubectl("-n operon-system create serviceaccount other");
+        plane.kubectl(
+            "create clusterrolebinding other --clusterrole=cluster-admin --serviceaccount=operon-system:other",
+        );
+        // Otherwise its check of owner references would take up to 30 s to learn of the CRD.
+        plane.cluster.restart_api_server().await.unwrap();
+        while plane.api.list(&APP, &Selection::default()).await.is_err() {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        let api = &plane.api;
+        stream::iter(0..apps)
+            .for_each_concurrent(AT_ONCE, |number| async move { drop(api.create(&APP, &app(number)).await.unwrap()) })
+            .await;
+        plane
+    }
+
+    pub fn run(&self, program: &Path, line: &str) -> Vec<u8> {
+        let mut command = Command::new(program);
+        command.args(line.split(' ')).current_dir(self.cluster.dir()).env("KUBECONFIG", self.cluster.kubeconfig());
+        let ran = command.env("KUBECACHEDIR", self.cluster.dir().join("cache")).output().unwrap();
+        assert!(ran.status.success() || line.starts_with("diff"), "{line}: {}", String::from_utf8_lossy(&ran.stderr));
+        if line.starts_with("diff") { ran.stderr } else { ran.stdout }
+    }
+
+    pub fn kubectl(&self, line: &str) -> Vec<u8> {
+        self.run(&self.cluster.binaries().path("kubectl"), line)
+    }
+
+    pub async fn kubeconfig(&self, account: &str) -> PathBuf {
+        let token = self.cluster.token("operon-system", account).await.unwrap();
+        self.cluster.write_kubeconfig(account, &self.cluster.url(), &token).unwrap()
+    }
+
+    /// The changes to a kind from now on.
+    pub async fn watch(&self, kind: &Kind) -> impl Stream<Item = WatchEvent<DynamicObject>> + Unpin + use<> {
+        let now = self.api.get_path(&format!("{}?limit=1", kind.collection_path("default"))).await.unwrap();
+        let objects = kube::Api::<DynamicObject>::namespaced_with(self.client.clone(), "default", &resource(kind));
+        let version = now["metadata"]["resourceVersion"].as_str().unwrap();
+        objects.watch(&WatchParams::default(), version).await.unwrap().into_stream().map(Result::unwrap).boxed()
+    }
+
+    pub async fn count(&self, kind: &Kind) -> usize {
+        self.api.list_metadata(kind, &Selection::labelled("default", "app.kubernetes.io/name")).await.unwrap().len()
+    }
+
+    /// As the API server counts them: refused ones too, but not Events, Leases or questions about rights.
+    pub async fn writes(&self) -> f64 {
+        let metrics = self.client.request_text(http::Request::get("/metrics").body(Vec::new()).unwrap()).await.unwrap();
+        let is_write = |line: &&str| {
+            let has = |label: &str, values: &[&str]| {
+                values.iter().any(|value| line.contains(&format!(",{label}=\"{value}\"")))
+            };
+            line.starts_with("apiserver_request_total{")
+                && has("verb", &["POST", "PUT", "PATCH", "APPLY", "DELETE"])
+                && has(
+                    "resource",
+                    &["dotnetapps", "deployments", "services", "configmaps", "plugins", "customresourcedefinitions"],
+                )
+        };
+        metrics.lines().filter(is_write).map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+    }
+
+    /// Waits until nothing has been written for longer than the catalog's longest pause, and returns the count.
+    pub async fn settle(&self) -> f64 {
+        let (mut count, mut since) = (self.writes().await, Instant::now());
+        while since.elapsed() < Duration::from_secs(6) {
+            tokio::time::sleep(Duration::from_secs(2)).await;
+            let now = self.writes().await;
+            if std::mem::replace(&mut count, now) != now {
+                since = Instant::now();
+            }
+        }
+        count
+    }
+
+    pub async fn delete(&self, kind: &Kind, number: usize) -> Value {
+        self.client.request(http::Request::delete(kind.path(&name(number))).body(Vec::new()).unwrap()).await.unwrap()
+    }
+}

@@ -1,0 +1,169 @@
+//! The scripts that builtin:database renders, against the real servers. Each pod gets a loopback address of its own.
+
+use std::{
+    env,
+    fs::{self, File},
+    net::TcpListener,
+    process::{Child, Command},
+    time::{Duration, SystemTime},
+};
+
+use rustix::process::{Pid, Signal, geteuid, kill_process};
+
+use super::DATABASE;
+use crate::harness::*;
+
+const PASSWORD: &str = "Drawn0nce";
+
+struct Pods {
+    desk: Desk,
+    children: Vec<Value>,
+    port: u16,
+    path: String,
+    servers: Vec<Child>,
+}
+
+impl Pods {
+    fn new(engine: &str) -> Self {
+        let (desk, spec) = (Desk::new(), json!({ "engine": engine, "version": "1.0", "storage": "1Gi" }));
+        desk.write("db.json", object(&DATABASE, "db", json!({ "spec": spec })).to_string()).write("backups/notes", "");
+        let rendered: Value =
+            serde_json::from_str(&desk.operon("render builtin:database -f db.json -o json").ok()).unwrap();
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let path = format!("{}:{}", tools("databases.sh"), env::var("PATH").unwrap());
+        Self { desk, children: items(&rendered["items"]).into(), port, path, servers: Vec::new() }
+    }
+
+    fn container(&self, kind: &str) -> &Value {
+        let child = self.children.iter().find(|child| child["kind"] == kind).unwrap();
+        container(child["spec"].get("jobTemplate").unwrap_or(child))
+    }
+
+    /// Runs a script as the kubelet would in the pod of this number, with the paths and addresses of this machine.
+    fn command(&self, pod: u8, container: &Value, script: &str) -> Command {
+        // The servers refuse to run as root.
+        let mut command = Command::new(if geteuid().is_root() { "unshare" } else { "env" });
+        command.args(
+            geteuid().is_root().then_some(["--user", "--map-user=65534", "--map-group=65534"]).into_iter().flatten(),
+        );
+        command.args(["bash", "-c", script]).env_clear().env("PATH", &self.path).current_dir(self.desk.path(""));
+        command
+            .envs(items(&container["env"]).iter().map(|variable| (text(&variable["name"]), text(&variable["value"]))));
+        let (address, data) = (format!("127.0.0.{}", pod + 1), self.desk.path(&format!("data-{pod}")));
+        fs::create_dir_all(&data).unwrap();
+        command
+            .envs(["LISTEN", "SELF", "POD_IP"].map(|name| (name, &address)))
+            .env("DATA", data)
+            .env("BACKUPS", self.desk.path("backups"));
+        command
+            .env("POD", format!("db-{pod}"))
+            .env("PRIMARY", "127.0.0.1")
+            .env("PORT", self.port.to_string())
+            .env("PASSWORD", PASSWORD);
+        command
+    }
+
+    fn main(&self, pod: u8, kind: &str) -> Command {
+        self.command(pod, self.container(kind), &text(&self.container(kind)["command"][2]).replace("$$", "$"))
+    }
+
+    fn is_ready(&self, pod: u8) -> bool {
+        let server = self.container("StatefulSet");
+        Ran::of(&mut self.command(pod, server, text(&server["readinessProbe"]["exec"]["command"][2]))).code == Some(0)
+    }
+
+    async fn start(&mut self, pod: u8) {
+        let log = File::create(self.desk.path("log")).unwrap();
+        self.servers.push(self.main(pod, "StatefulSet").stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap());
+        eventually("the server", async || if self.is_ready(pod) { Ok(()) } else { Err(self.desk.read("log")) }).await;
+    }
+
+    fn stop(server: &mut Child) {
+        let _ = kill_process(Pid::from_child(server), Signal::TERM);
+        let _ = server.wait();
+    }
+}
+
+impl Drop for Pods {
+    fn drop(&mut self) {
+        self.servers.iter_mut().rev().for_each(Self::stop);
+    }
+}
+
+/// `client` runs the statement in `$1` on the server at `$SELF`.
+async fn prove(engine: &str, client: &str, [create, read, change]: [&str; 3], replicates: bool) {
+    let mut pods = Pods::new(engine);
+    let ask = |pods: &Pods, pod: u8, statement: &str| {
+        Ran::of(pods.command(pod, &Value::Null, client).args(["client", statement]))
+    };
+    let reads = async |pods: &Pods, pod: u8, wanted: &str| {
+        eventually(wanted, async || when(ask(pods, pod, read), |ran| ran.stdout.trim() == wanted)).await;
+    };
+    pods.start(0).await;
+    ask(&pods, 0, create).ok();
+    let stranger = Ran::of(pods.command(0, &Value::Null, client).args(["client", read]).env("PASSWORD", "wrong"));
+    assert!(!stranger.stdout.contains("first"), "{stranger:?}");
+    if replicates {
+        pods.start(1).await;
+        reads(&pods, 1, "first").await;
+    }
+
+    for (name, days) in [("1-scheduled.old", 8), ("2-scheduled.recent", 6), ("3-final.old", 400)] {
+        let file = File::create(pods.desk.path(&format!("backups/{name}"))).unwrap();
+        file.set_modified(SystemTime::now() - Duration::from_secs(days * 24 * 3600)).unwrap();
+    }
+    let kept = |pods: &Pods| {
+        ["1-scheduled.old", "2-scheduled.recent", "3-final.old"]
+            .map(|name| pods.desk.path("backups").join(name).exists())
+    };
+    Ran::of(pods.main(2, "CronJob").env("PASSWORD", "wrong")).failed();
+    assert_eq!((kept(&pods), fs::read_dir(pods.desk.path("backups")).unwrap().count()), ([true; 3], 4));
+    Ran::of(&mut pods.main(2, "CronJob")).ok();
+    assert_eq!(kept(&pods), [false, true, true]);
+
+    ask(&pods, 0, change).ok();
+    reads(&pods, replicates.into(), "second").await;
+    Ran::of(pods.main(2, "CronJob").env("RESTORE", "latest")).ok();
+    reads(&pods, replicates.into(), "first").await;
+
+    Pods::stop(&mut pods.servers.remove(0));
+    eventually("the replica to notice", async || when(replicates && pods.is_ready(1), |is_ready| !is_ready)).await;
+    pods.start(0).await;
+    reads(&pods, 0, "first").await;
+    ask(&pods, 0, change).ok();
+    reads(&pods, replicates.into(), "second").await;
+}
+
+#[tokio::test]
+async fn postgres_replicates_restores_and_expires_backups() {
+    let statements = ["create table t as select 'first' as v", "select v from t", "update t set v = 'second'"];
+    prove("postgres", r#"PGPASSWORD=$PASSWORD psql -h "$SELF" -p "$PORT" -U postgres -Atc "$1""#, statements, true)
+        .await;
+}
+
+#[tokio::test]
+async fn mysql_restores_and_expires_backups() {
+    let statements = [
+        "create database d; create table d.t (v text); insert into d.t values ('first')",
+        "select v from d.t",
+        "update d.t set v = 'second'",
+    ];
+    prove(
+        "mysql",
+        r#"MYSQL_PWD=$PASSWORD mysql --no-defaults -h "$SELF" -P "$PORT" -u root -Ne "$1""#,
+        statements,
+        false,
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn redis_replicates_restores_and_expires_backups() {
+    prove(
+        "redis",
+        r#"REDISCLI_AUTH=$PASSWORD redis-cli -h "$SELF" -p "$PORT" $1"#,
+        ["set v first", "get v", "set v second"],
+        true,
+    )
+    .await;
+}

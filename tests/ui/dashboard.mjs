@@ -1,0 +1,196 @@
+// Drives the dashboard in Chromium. tests/scenarios/ui.rs starts the cluster and the servers.
+// Screenshots go to target/screenshots.
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { createRequire } from "node:module";
+
+const { chromium } = createRequire(import.meta.url)("playwright-core");
+const [own, viewer, barred, barredProcess] = process.argv.slice(2);
+const MARKUP = '<img src=x onerror="document.title=1"> & more';
+
+const kubectl = (line, input) => execFileSync("kubectl", line.split(" "), { input, encoding: "utf8" });
+const patch = (object, change) => kubectl(`patch ${object} --type=merge -p ${JSON.stringify(change)}`);
+const applyAs = (name, file) =>
+  kubectl(
+    "apply -f -",
+    JSON.stringify({ ...JSON.parse(kubectl(`create --dry-run=client -o json -f ${file}`)), metadata: { name } }),
+  );
+const app = (name, image) =>
+  JSON.stringify({ apiVersion: "apps.operon.dev/v1alpha1", kind: "DotnetApp", metadata: { name }, spec: { image } });
+
+const browser = await chromium.launch({
+  executablePath: process.env.CHROMIUM,
+  args: ["--disable-background-networking"],
+});
+const page = await browser.newPage({ viewport: { width: 1200, height: 800 } });
+page.setDefaultTimeout(90_000);
+const [faults, answers] = [[], []];
+page.on("pageerror", (error) => faults.push(error.message));
+page.on("request", (request) => request.url().startsWith("http://127.0.0.1:") || faults.push(request.url()));
+page.on("response", (response) => answers.push(response.text().catch(() => "")));
+
+const sees = (text) => page.getByText(text).first().waitFor();
+const press = (name, role = "button") => page.getByRole(role, { name, exact: true }).last().press("Enter");
+const shoot = (name) => page.screenshot({ path: `target/screenshots/${name}.png` });
+const rows = (count) =>
+  page.waitForFunction((wanted) => document.querySelectorAll("tbody tr").length === wanted, count);
+
+async function fleet() {
+  await page.goto(own);
+  await sees("There are no objects yet.");
+  const names = ["billing", "cart", "catalog", "checkout", "email", "orders", "search", "shipping"];
+  kubectl("apply -f -", [...names.map((name) => app(name, "greeter:1")), app("reviews", "broken:1")].join(""));
+  applyAs("ledger", "samples/database.yaml");
+  await rows(10);
+  await page.getByLabel("Readiness").selectOption("ready");
+  await rows(9);
+  await page.getByLabel("Readiness").selectOption("");
+  await shoot("fleet");
+  await page.getByLabel("Search").fill("no such thing");
+  await sees("No object matches.");
+  await page.getByLabel("Search").fill("WaitingForReplicas");
+  await rows(1);
+  await press("reviews", "link");
+  await sees("CrashLoopBackOff");
+  await sees("Created Service default/reviews");
+  assert.match(
+    await page.locator("main .notice").first().innerText(),
+    /WaitingForReplicas 0 of 1 replicas are available/,
+  );
+  await page.emulateMedia({ colorScheme: "dark" });
+  await shoot("object-dark");
+  await page.emulateMedia({ colorScheme: "light" });
+}
+
+async function siteByKeyboard() {
+  await press("Operon", "link");
+  await press("New Site", "link");
+  await page.getByLabel("Name (required)").waitFor();
+  for (const text of ["welcome", "default", "Not a host", MARKUP]) {
+    await page.keyboard.press("Tab");
+    await page.keyboard.type(text);
+  }
+  await press("Create");
+  await page.locator(".field:has([aria-invalid]:focus)", { hasText: /^host.*should match/ }).waitFor();
+  await shoot("invalid");
+  await page.keyboard.press("Control+A");
+  await page.keyboard.type("welcome.example.com");
+  await press("Preview");
+  await page.getByText("ConfigMap default/welcome").press("Enter");
+  await shoot("form");
+  assert.equal(
+    kubectl(
+      "create --dry-run=server -f - -o jsonpath={.spec.message}",
+      await page.locator("aside pre").first().innerText(),
+    ),
+    MARKUP,
+  );
+  await press("Create");
+  await sees("Every child is ready");
+  assert.equal(kubectl("get site welcome -o jsonpath={.spec.message}"), MARKUP);
+
+  await press("Edit", "link");
+  await page.getByLabel("replicas").fill("2");
+  patch("site welcome", { spec: { message: "theirs" } });
+  await press("Save");
+  await sees("Someone has changed default/welcome");
+  assert.equal(kubectl("get site welcome -o jsonpath={.spec.replicas},{.spec.message}"), "1,theirs");
+  await press("Discard my edits and load the newer version");
+  await page.waitForFunction(() => document.querySelector("textarea")?.value === "theirs");
+  await page.getByLabel("replicas").fill("2");
+  await press("Save");
+  await sees("2 of 2 ready");
+
+  await press("Delete");
+  await page.keyboard.press("Escape");
+  await page.locator("dialog").waitFor({ state: "detached" });
+  kubectl("get site welcome");
+  await press("Delete");
+  await page.locator("dialog").getByText("Delete", { exact: true }).press("Enter");
+  kubectl("wait site/welcome --for=delete --timeout=60s");
+}
+
+async function nestedForms() {
+  applyAs("real", "samples/orders.yaml");
+  const before = JSON.parse(kubectl("get dotnetapp real -o json")).spec;
+  await page.goto(`${own}#/edit/dotnetapp/default/real`);
+  await page.getByLabel("env", { exact: true }).check();
+  await page.getByRole("group", { name: "env", exact: true }).getByText("Add").press("Enter");
+  await page.keyboard.type("Motto");
+  await page.keyboard.press("Tab");
+  await page.keyboard.type(MARKUP);
+  await shoot("nested");
+  await press("Save");
+  await sees("Conditions");
+  assert.deepEqual(JSON.parse(kubectl("get dotnetapp real -o json")).spec, { ...before, env: { Motto: MARKUP } });
+  kubectl("delete dotnetapp real");
+
+  await page.goto(`${own}#/object/database/default/ledger`);
+  await sees("ledger-credentials");
+  await press("Edit", "link");
+  await page.getByLabel("engine").selectOption("redis");
+  await press("Preview");
+  await sees("engine can't change");
+  await page.getByLabel("engine").selectOption("postgres");
+  await press("Preview");
+  await sees("Secret default/ledger-credentials");
+  const encoded = kubectl("get secret ledger-credentials -o jsonpath={.data.password}");
+  const served = (await Promise.all(answers)).join();
+  assert.ok(served.includes("ledger-credentials") && !served.includes(encoded) && !served.includes(atob(encoded)));
+}
+
+async function rollout() {
+  await page.goto(`${own}#/rollout/dotnetapp`);
+  await sees("It has had only one revision.");
+  const config = { env: { Motto: "<b>bold</b>" }, resources: { limits: { memory: "192Mi" } } };
+  patch("plugin dotnetapp", {
+    spec: { config, rollout: { steps: [1, "25%", "approve", "50%", "approve"], bake: "1ms" } },
+  });
+  await sees("128Mi → 192Mi");
+  await sees("<b>bold</b>");
+  await sees("Approval (now)");
+  await sees("2 ready");
+  await sees("AwaitingApproval");
+  await shoot("rollout");
+  await press("Pause");
+  await sees("RolloutPaused");
+  await press("Resume");
+  await press("Approve");
+  await sees("4 of 9 moved. To go on");
+  await press("Undo");
+  await page.locator("dialog").getByText("Undo", { exact: true }).press("Enter");
+  await page.getByRole("button", { name: "Retry" }).waitFor();
+
+  const broken = { spec: { containers: [{ name: "app", image: "broken:2" }] } };
+  patch("plugin dotnetapp", { spec: { config: { podTemplatePatch: broken }, rollout: { deadline: "2s" } } });
+  await page.locator("main .notice", { hasText: /RolledBack.*not Ready after 2s/ }).waitFor();
+  await sees("greeter:1 → broken:2");
+  await shoot("rolled-back");
+}
+
+async function otherPeople() {
+  await page.goto(`${viewer}#/edit/dotnetapp/default/cart`);
+  await page.getByLabel("port", { exact: true }).fill("0");
+  await press("Preview");
+  await sees("must be at least 1");
+  await page.getByLabel("port", { exact: true }).fill("81");
+  await press("Preview");
+  await sees("Deployment default/cart");
+  assert.equal(await page.getByRole("button", { name: "Save" }).count(), 0);
+
+  await page.goto(barred);
+  await sees("You may not list Plugins.");
+  process.kill(Number(barredProcess));
+  await sees("Disconnected");
+}
+
+try {
+  for (const part of [fleet, siteByKeyboard, nestedForms, rollout, otherPeople]) await part();
+  assert.deepEqual(faults, []);
+} catch (error) {
+  console.error(faults, await page.locator("body").innerText());
+  throw error;
+} finally {
+  await browser.close();
+}
