@@ -478,7 +478,7 @@ spec:
     kind: Plugin
   validations:
   - expression: "!(params.?status.?serves.orValue('') == oldObject.metadata.name) || params.status.?parents.orValue(1) == 0 || oldObject.metadata.?annotations[?'operon.dev/allow-delete'].orValue('') == 'true'"
-    message: Operon serves objects of this CRD, and their workloads would be deleted with it. Delete or eject them first, or annotate the CRD with operon.dev/allow-delete=true
+    message: Operon serves objects of this CRD, and their workloads would be deleted with it. Delete them first, after `operon eject` if the workloads are to stay, or annotate the CRD with operon.dev/allow-delete=true
     reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -145,7 +145,8 @@ prelude: |
   {# A Deployment's selector can't change, so one that was adopted keeps its own, as its Service's port keeps its name. #}
   {% set selector = children | dig("deployment.spec.selector.matchLabels", identity) %}
   {% set live_port = children | dig("service.spec.ports", []) | selectattr("port", "eq", 80) | first %}
-  {% set port_name = live_port | dig("name", "http") if live_port is defined and selector != identity else "http" %}
+  {% set noted = children | dig("service.metadata.annotations", {}) | pick(["apps.operon.dev/port-name"]) %}
+  {% set port_name = live_port | dig("name") if live_port is defined and (noted or selector != identity) else "http" %}
   {% if spec.podTemplatePatch is defined and not values.allowPodTemplatePatch %}
     {{ fail("spec.podTemplatePatch: the Plugin's config doesn't set allowPodTemplatePatch") }}
   {% endif %}
@@ -209,7 +210,7 @@ children:
                 image: {{ spec.image }}
                 ports:
                   - { name: http, containerPort: {{ spec.port }}, protocol: TCP }
-                  {% for port in spec | dig("ports", []) %}
+                  {% for port in spec | dig("ports", []) if port.port != spec.port or port | dig("protocol", "TCP") != "TCP" %}
                   - { name: {{ port.name }}, containerPort: {{ port.port }}, protocol: {{ port | dig("protocol", "TCP") }} }
                   {% endfor %}
                 env:
@@ -243,6 +244,7 @@ children:
       metadata:
         name: {{ metadata.name }}
         labels: {{ labels }}
+        annotations: {{ noted or none }}
       spec:
         type: ClusterIP
         selector: {{ selector }}

@@ -38,6 +38,8 @@ async fn it_runs_refuses_what_is_unsafe_and_goes_after_a_final_backup() {
         ("orders", json!({ "replicas": 8 }), "less than or equal to 7"),
         ("mysql", json!({ "replicas": 2 }), "one replica only"),
         ("mysql", json!({ "version": "8.4" }), "major version"),
+        ("mysql", json!({ "version": "8.0.20" }), "earlier release"),
+        ("redis", json!({ "backup": { "schedule": "0 24 * * *" } }), "hours from 0 to 23"),
         ("redis", json!({ "version": "7.2" }), "earlier minor"),
     ] {
         let refusal =

@@ -134,7 +134,11 @@ async fn a_confined_host_serves_its_namespaces_and_its_removal_takes_no_workload
 
     // An upgrade changes no revision, and the same chart takes over what an earlier release left.
     let revision = world.get(&Kind::PLUGIN, "dotnetapp").await["status"]["revision"].take();
-    helm(&format!("{install},image.tag=next")).await;
+
+    helm(&format!("{install},image.tag=next --set-string extraArgs={{--workers,4}}")).await;
+    world.operon(&["setup", "--image", "localhost/operon:later"]).await.ok();
+    let args = world.k("-n operon-system get deployment operon -o jsonpath={..args[*]}").await;
+    assert!(args.ends_with("/cache --watch-namespace a --watch-namespace b --workers 4"), "{args}");
     host.stop().await;
     helm("uninstall operon").await;
     helm(&install).await;

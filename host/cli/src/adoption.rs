@@ -1,6 +1,9 @@
 //! Makes running objects the children of one parent: all of them, or none.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, bail};
+use operon_controller::api::Selection;
 use operon_core::{
     adoption, diff,
     handover::Takeover,
@@ -14,6 +17,7 @@ use operon_core::{
     redact::Redactor,
     rejection::Meaning,
 };
+use operon_kit::builtin;
 use serde_json::Value;
 
 use crate::{
@@ -61,6 +65,10 @@ impl<'a> Adoption<'a> {
                 continue;
             }
             check_free(live, &child, parent, kind)?;
+            // The trial below replaces the object, which tolerates what the host's apply won't.
+            if let Some(fault) = builtin::faults(&child.object).iter().find(|fault| fault.contains("an earlier item")) {
+                bail!("{address} would be rejected: {fault}");
+            }
             let (live, after) = loop {
                 let live = served
                     .cluster
@@ -84,6 +92,13 @@ impl<'a> Adoption<'a> {
             adoption.preview.extend(fields.iter().map(|change| field_line(&subject, change, &plainly)));
             changes.push((live.value(), after.value()));
             adoption.objects.push((child, live));
+        }
+        // A Service that stays as it is may lead to these pods too.
+        for namespace in BTreeSet::from_iter(adoption.objects.iter().map(|(_, live)| live.name.namespace.clone())) {
+            let services =
+                served.cluster.list(&Kind::SERVICE, &Selection { namespace, ..Selection::default() }).await?;
+            let others = services.iter().filter(|service| found.iter().all(|child| child.object.uid != service.uid));
+            changes.extend(others.map(|service| (service.value(), service.value())));
         }
         adoption.disruptions = adoption::disruptions(&changes);
         Ok(adoption)

@@ -232,7 +232,7 @@ fn parse(text: &str) -> Result<Vec<Value>> {
         legacy_octal_numbers: true,
         allow_numeric_underscores: true,
         with_snippet: false,
-        budget: serde_saphyr::budget! { max_documents: 100_000, max_nodes: 5_000_000, max_events: 10_000_000, max_depth: MAX_DEPTH },
+        budget: serde_saphyr::budget! { max_documents: 100_000, max_nodes: (100_000 + text.len()).min(5_000_000), max_events: 10_000_000, max_depth: MAX_DEPTH, max_recorded_anchor_events: 20_000 + text.len() },
     };
     let read = as_json.or_else(|_| serde_saphyr::from_multiple_with_options(&scalars::respelt(text), options));
     let mut documents = read.map_err(|error| match error.to_string() {

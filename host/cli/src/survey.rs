@@ -12,7 +12,7 @@ use std::{
 };
 
 use anyhow::{Result, bail};
-use operon_controller::{preview, related};
+use operon_controller::{api, preview, related};
 use operon_core::{
     diff::{self, Candidate, Preview, Summary},
     evolution::{self, Direction},
@@ -23,6 +23,7 @@ use operon_core::{
     plan::{self, Action, Live, Situation},
     problem::Problem,
     program::Program,
+    rejection::Meaning,
     status::Record,
 };
 
@@ -79,7 +80,13 @@ pub async fn run(served: &Served<'_>, program: &Program, only: Option<&str>, fro
     );
 
     let wanted = grants::wanted(cluster, name, kind, &program.description.reach(), ledger);
-    let mut rbac = grants::differences(cluster, name, &wanted).await?;
+    let mut rbac = match grants::differences(cluster, name, &wanted).await {
+        Err(error) if error.downcast_ref().is_some_and(|error: &api::Error| error.meaning() == Meaning::Forbidden) => {
+            eprintln!("note: changes to the RBAC aren't shown: {error:#}");
+            Vec::new()
+        }
+        rbac => rbac?,
+    };
     rbac.retain(|line| !line.starts_with(' '));
     let crd = crd_changes(program, ledger, &programs, &all_parents);
     Ok(Report { kind: kind.clone(), summary, crd, rbac, paused, in_full: only.is_some() })

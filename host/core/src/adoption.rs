@@ -24,8 +24,16 @@ pub fn disruptions(changes: &[(Value, Value)]) -> Vec<String> {
         if old["type"] != new["type"] {
             add(format!("would change from {} to {}", text(&old["type"]), text(&new["type"])));
         }
-        let running =
-            changes.iter().map(|(live, _)| &live["spec"]["template"]).find(|pods| selects(&old["selector"], pods));
+        let mut templates = changes.iter().map(|(live, next)| (&live["spec"]["template"], &next["spec"]["template"]));
+        let (running, coming) = templates.find(|(pods, _)| selects(&old["selector"], pods)).unzip();
+        if let Some(coming) = coming {
+            if !selects(&new["selector"], coming) {
+                add("wouldn't select the new pods".into());
+            }
+            for port in items(&new["ports"]).iter().filter(|port| target(port, coming).is_string()) {
+                add(format!("leads to the port {}, which the new pods wouldn't have", port["targetPort"]));
+            }
+        }
         if old["selector"] != new["selector"] && !running.is_some_and(|pods| selects(&new["selector"], pods)) {
             add("would no longer select the pods that run".into());
         }

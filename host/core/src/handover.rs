@@ -88,6 +88,13 @@ pub fn rejoin(live: &Object, kind: &Kind, manager: &str) -> Value {
     json!({ "metadata": { "managedFields": entries } })
 }
 
+/// When a parent was restored, if it was: it has the finalizer, and the plugin hasn't written to it since its creation.
+pub fn restored_at(parent: &Object, manager: &str) -> Option<String> {
+    let created = parent.has_finalizer().then(|| parent.part("metadata")["creationTimestamp"].take())?;
+    let (own, _) = authors(parent, |entry| entry["manager"] != manager);
+    own.iter().all(|entry| text(&entry["time"]) < text(&created)).then(|| text(&created).into())
+}
+
 /// A merge patch that leaves nothing of Operon on a child's metadata.
 pub fn release(live: &Object, parent: &Object, manager: &str) -> Value {
     let (metadata, (_, entries)) = (live.part("metadata"), authors(live, |entry| entry["manager"] != manager));

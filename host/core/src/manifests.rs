@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    json::{merge, text},
+    json::{items, merge, text},
     kind::Kind,
     names, plugin,
     rbac::{self, Scope},
@@ -19,14 +19,14 @@ pub fn foundation(scope: &Scope) -> Vec<Value> {
 }
 
 /// The host's Deployment, its disruption budget, and the Service of its metrics.
-pub fn workload(scope: &Scope, image: &str) -> Vec<Value> {
+pub fn workload(scope: &Scope, image: &str, flags: &[String]) -> Vec<Value> {
     let labels = json!({ "app.kubernetes.io/name": names::HOST });
     let metadata = json!({ "name": names::HOST, "namespace": scope.namespace, "labels": labels });
     let ports = json!([{ "name": "metrics", "port": 8080, "targetPort": "http", "protocol": "TCP" }]);
     // Pods that are unready may always go, so that a broken host doesn't block a drain.
     let budget = json!({ "maxUnavailable": 1, "unhealthyPodEvictionPolicy": "AlwaysAllow", "selector": { "matchLabels": labels } });
     for_gitops([
-        object(&Kind::DEPLOYMENT, metadata.clone(), deployment(scope, image, &labels)),
+        object(&Kind::DEPLOYMENT, metadata.clone(), deployment(scope, image, flags, &labels)),
         object(&Kind::DISRUPTION_BUDGET, metadata.clone(), budget),
         object(&Kind::SERVICE, metadata, json!({ "selector": labels, "ports": ports })),
     ])
@@ -84,8 +84,8 @@ pub fn crd_guard() -> Vec<Value> {
             "expression": format!("!({is_served}) || params.status.?parents.orValue(1) == 0 || {is_allowed}"),
             "reason": "Forbidden",
             "message": format!(
-                "Operon serves objects of this CRD, and their workloads would be deleted with it. Delete or eject them \
-                 first, or annotate the CRD with {}=true",
+                "Operon serves objects of this CRD, and their workloads would be deleted with it. Delete them first, \
+                 after `operon eject` if the workloads are to stay, or annotate the CRD with {}=true",
                 names::ALLOW_DELETE
             ),
         }],
@@ -96,9 +96,25 @@ pub fn crd_guard() -> Vec<Value> {
     for_gitops(parts.map(|(kind, spec)| object(&kind, json!({ "name": CRD_GUARD }), spec)))
 }
 
-fn deployment(Scope { namespace, watched }: &Scope, image: &str, labels: &Value) -> Value {
+/// The arguments of a running host that someone has added, such as `--trusted-key`. An upgrade must keep them.
+pub fn added_flags(args: &Value) -> Vec<String> {
+    let (mut rest, mut added) = (items(args).iter().map(text).skip(1), Vec::new());
+    while let Some(word) = rest.next() {
+        if !["--namespace", "--listen", "--cache-dir", "--watch-namespace"]
+            .contains(&word.split('=').next().unwrap_or(word))
+        {
+            added.push(word.into());
+        } else if !word.contains('=') {
+            rest.next();
+        }
+    }
+    added
+}
+
+fn deployment(Scope { namespace, watched }: &Scope, image: &str, flags: &[String], labels: &Value) -> Value {
     let mut args = vec!["run", "--namespace", namespace, "--listen", "0.0.0.0:8080", "--cache-dir", "/cache"];
     args.extend(watched.iter().flat_map(|watched| ["--watch-namespace", watched]));
+    args.extend(flags.iter().map(String::as_str));
     let probe = |path: &str| json!({ "httpGet": { "path": path, "port": "http" }, "timeoutSeconds": 5 });
     json!({
         "replicas": 2,

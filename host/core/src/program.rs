@@ -118,7 +118,7 @@ impl Program {
             };
             Assessment::check(raw).map_err(|why| refused("finalize", &why))
         })?;
-        Ok(Cleanup { output: output.unwrap_or_default(), assessment })
+        Ok(Cleanup { output: output.unwrap_or_default(), assessment: Assessment { conditions: None, ..assessment } })
     }
 
     fn check_output(
@@ -149,7 +149,7 @@ impl Program {
         let (redactor, said) = (&transcript.redactor, assessment.fields.clone());
         redactor.scrub(&mut assessment.verdict.message);
         assessment.children.iter_mut().for_each(|(_, verdict)| redactor.scrub(&mut verdict.message));
-        assessment.conditions.iter_mut().for_each(|condition| redactor.scrub(&mut condition.message));
+        assessment.conditions.iter_mut().flatten().for_each(|condition| redactor.scrub(&mut condition.message));
         assessment.fields.values_mut().for_each(|field| redactor.scrub_value(field));
 
         // Someone else's Secret may hold any word, such as the app's name. A field that comes out the same without

@@ -10,6 +10,7 @@ use crate::{
     contract::{self, Condition, Health, Verdict},
     json,
     limits::MAX_DEPTH,
+    names,
     problem::{Problem, Reason},
 };
 
@@ -73,7 +74,8 @@ pub struct Assessment {
     pub verdict: Verdict,
     pub children: Vec<(String, Verdict)>,
     pub idle: bool,
-    pub conditions: Vec<Condition>,
+    /// `None` leaves the plugin's conditions as they are.
+    pub conditions: Option<Vec<Condition>>,
     pub fields: Map<String, Value>,
     pub requeue_after: Option<Duration>,
 }
@@ -109,7 +111,7 @@ impl Assessment {
             verdict: raw.parent,
             children: raw.children,
             idle: raw.idle,
-            conditions: raw.conditions,
+            conditions: Some(raw.conditions),
             fields,
             // At least a second, so that no plugin can spin the host.
             requeue_after: raw.requeue_after_seconds.map(|seconds| Duration::from_secs(seconds.max(1).into())),
@@ -124,6 +126,8 @@ pub struct Obstacles {
     pub failure: Option<Problem>,
     /// The first child that has to wait.
     pub waiting: Option<Problem>,
+    /// That wait is for a backup, which says more than the plugin can.
+    pub is_restoring: bool,
     /// The first repair that is being held back.
     pub drift: Option<Problem>,
 }
@@ -149,7 +153,7 @@ impl Obstacles {
             (Some(problem), _) | (None, Err(problem)) => (problem.clone().into(), Some(problem.clone())),
             // The plugin may not call a parent ready while one of its children still has to wait.
             (None, Ok(Assessment { verdict, .. })) => {
-                let waiting = self.waiting.clone().filter(|_| verdict.health == Health::Ready);
+                let waiting = self.waiting.clone().filter(|_| verdict.health == Health::Ready || self.is_restoring);
                 (waiting.map_or(verdict.clone(), Verdict::from), None)
             }
         }
@@ -189,9 +193,11 @@ impl Report {
         if let Some(assessment) = &self.assessment {
             next = assessment.fields.clone();
             record.idle = assessment.idle;
+        }
+        if let Some(conditions) = self.assessment.as_ref().and_then(|assessment| assessment.conditions.as_ref()) {
             replaced = Record::of(status).plugin_conditions;
-            record.plugin_conditions = assessment.conditions.iter().map(|condition| condition.name.clone()).collect();
-            fresh.extend(assessment.conditions.iter().cloned());
+            record.plugin_conditions = conditions.iter().map(|condition| condition.name.clone()).collect();
+            fresh.extend(conditions.iter().cloned());
         }
         let keep = |name: &str| !conditions::OF_THE_HOST.contains(&name) && !replaced.iter().any(|old| old == name);
         next.insert("conditions".into(), conditions::merge(status, &fresh, keep, generation, now));
@@ -199,6 +205,13 @@ impl Report {
         next.insert("operon".into(), json!(record));
         if_changed(status, next)
     }
+}
+
+/// Adds to the verdict on a deletion that waits how to end the wait.
+pub fn add_way_out(verdict: &mut Verdict) {
+    let said = verdict.message.trim_end_matches('.');
+    verdict.message =
+        format!("{said}. To delete it without finalizing, set the annotation {}=true", names::SKIP_FINALIZE);
 }
 
 /// The status of a paused parent: all stays as it was, `observedGeneration` too, since nothing has been observed.

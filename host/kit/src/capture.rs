@@ -23,6 +23,10 @@ use crate::{
 /// A shorter value is replaced only in its Secret: anywhere else it would be part of some word or number.
 const SHORTEST: usize = 4;
 
+/// A Secret may hold any word, such as `True` or `http`. In these fields it is Kubernetes's word, and no copy of that.
+const STRUCTURE: [&str; 9] =
+    ["apiVersion", "kind", "name", "namespace", "type", "status", "reason", "port", "targetPort"];
+
 /// Gives each secret value a stand-in, and puts that wherever the value stands.
 #[derive(Default)]
 pub struct Disguise(Vec<(String, String)>);
@@ -64,7 +68,9 @@ impl Disguise {
             }
             Value::Array(items) => items.iter_mut().for_each(|item| self.cover(item)),
             Value::Object(members) => {
-                let content = members.iter_mut().filter(|(name, _)| !["apiVersion", "kind"].contains(&name.as_str()));
+                let content = members
+                    .iter_mut()
+                    .filter(|(name, member)| !(member.is_string() && STRUCTURE.contains(&name.as_str())));
                 content.for_each(|(_, member)| self.cover(member));
             }
             _ => {}

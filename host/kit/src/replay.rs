@@ -100,6 +100,7 @@ impl Replay {
                 .map(|(at, one)| whole(one).map_err(|why| format!("related[{at}]: {why}")))
                 .collect::<Result<_, _>>()?;
         }
+        self.check_secrets(step)?;
         let mut states = self.place_whole(step.observed.as_ref().unwrap_or(&Value::Null))?;
         // A child that waits for another comes to exist only after that one has been given its state.
         loop {
@@ -117,6 +118,20 @@ impl Replay {
                 self.set_state(key, state).map_err(|why| format!("observed.{key}: {why}"))?;
             }
             states = absent;
+        }
+    }
+
+    fn check_secrets(&self, step: &Step) -> Result<(), Mistake> {
+        let observe = || self.observe(&self.parent().ok()?, &mut Transcript::default()).ok();
+        let Some(asked) = (!step.secrets.is_empty()).then(observe).flatten().map(|observed| observed.secrets) else {
+            return Ok(());
+        };
+        match step.secrets.keys().find(|name| !asked.contains_key(*name)) {
+            Some(name) => Err(format!(
+                "secrets.{name}: the plugin doesn't ask for it{}",
+                suggest::hint(name, asked.keys().map(String::as_str))
+            )),
+            None => Ok(()),
         }
     }
 

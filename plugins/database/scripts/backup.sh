@@ -1,4 +1,10 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2153,SC2154 # The pod sets the upper-case variables.
+# The newest never expires, however long the backups after it have been failing.
+expire() {
+  local scheduled=("$BACKUPS"/*-scheduled.*)
+  find "$BACKUPS" -maxdepth 1 -name '*-scheduled.*' ! -path "${scheduled[-1]}" -mmin "+$RETENTION_MINUTES" -delete
+}
+
 if [[ -n ${RESTORE:-} ]]; then
   if [[ $RESTORE == latest ]]; then
     backups=("$BACKUPS"/*."$EXTENSION")
@@ -9,13 +15,13 @@ if [[ -n ${RESTORE:-} ]]; then
   echo "Restored $RESTORE"
 else
   backup=$BACKUPS/$(date -u +%Y%m%dT%H%M%SZ)-$LABEL.$EXTENSION
-  # Left by a pod that was killed. They would fill the volume.
-  find "$BACKUPS" -maxdepth 1 -name '*.partial' -mmin +60 -delete
+  # Room is made first, or a full volume would stay full.
+  find "$BACKUPS" -maxdepth 1 -name '*.partial' -mmin +5 -delete
+  expire
   trap 'rm -f "$backup.partial"' EXIT
   dump "$backup.partial"
   sync "$backup.partial"
   mv "$backup.partial" "$backup"
-  # Only after a success, so that the last good backup never expires.
-  find "$BACKUPS" -maxdepth 1 -name '*-scheduled.*' -mmin "+$RETENTION_MINUTES" -delete
+  expire
   echo "Wrote $backup"
 fi

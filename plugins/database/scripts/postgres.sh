@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2153,SC2154 # The pod sets the upper-case variables.
 export PGUSER=postgres PGPASSWORD=$PASSWORD PGPORT=$PORT PGCONNECT_TIMEOUT=10
 export EXTENSION=sql.gz
 
@@ -26,10 +26,14 @@ probe() {
   [[ $(psql -h "$SELF" -Atc "$query") == t ]]
 }
 
-# The role postgres is left out, so that restoring into another Database doesn't change that one's password.
+# The role postgres is left out, so that restoring into another Database doesn't change that one's password. Other
+# roles are kept if they exist: dropping one that is in use would fail, and by then the databases are gone.
 dump() {
-  pg_dumpall -h "$PRIMARY" --clean --if-exists |
-    sed -E '1,/^\\connect/{/^(DROP|CREATE|ALTER) ROLE (IF EXISTS )?postgres[ ;]/d}' | gzip >"$1"
+  # shellcheck disable=SC2016
+  pg_dumpall -h "$PRIMARY" --clean --if-exists | sed -E '1,/^\\connect/{
+    /^(DROP ROLE |(CREATE|ALTER) ROLE postgres[ ;])/d
+    s/^CREATE ROLE .*;$/DO $role$ BEGIN & EXCEPTION WHEN duplicate_object THEN NULL; END $role$;/
+  }' | gzip >"$1"
 }
 
 restore() {

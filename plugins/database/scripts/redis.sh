@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2153,SC2154 # The pod sets the upper-case variables.
 export REDISCLI_AUTH=$PASSWORD
 export EXTENSION=rdb
 

@@ -24,6 +24,12 @@ use serde_json::{Map, Value};
     "rule": "self.engine != 'redis' || oldSelf.engine != 'redis' || !self.version.contains('.') || int(self.version.split('.')[1]) >= int(oldSelf.version.split('.')[1])",
     "message": "redis can't go back to an earlier minor version, which may not read this data",
 }, {
+    "rule": "self.engine != 'postgres' || int(self.version.split('.')[0]) >= 13",
+    "message": "postgres must be version 13 or later",
+}, {
+    "rule": "self.engine != 'mysql' || self.version.split('.').size() < 3 || oldSelf.version.split('.').size() < 3 || int(self.version.split('.')[2]) >= int(oldSelf.version.split('.')[2])",
+    "message": "mysql can't go back to an earlier release, which may not read this data",
+}, {
     "rule": "!quantity(self.storage).isLessThan(quantity(oldSelf.storage))",
     "message": "storage can't shrink, since a volume can't",
 }, {
@@ -67,6 +73,10 @@ pub struct Backup {
     pub enabled: bool,
     /// When to take one, as a CronJob's schedule.
     #[schemars(length(max = 100), pattern(r"^(@[a-z]+|([-0-9A-Za-z*/,?]+ +){4}[-0-9A-Za-z*/,?]+)$"))]
+    #[schemars(extend("x-kubernetes-validations" = [{
+        "rule": "!self.matches('^[^ ]*([6-9][0-9]|[0-9]{3})|^[^ ]+ +[^ ]*(2[4-9]|[3-9][0-9]|[0-9]{3})')",
+        "message": "a schedule starts with minutes from 0 to 59, then hours from 0 to 23",
+    }]))]
     pub schedule: String,
     /// How long each is kept, in days or hours: 7d or 36h.
     #[schemars(pattern(r"^[1-9][0-9]{0,3}[dh]$"))]

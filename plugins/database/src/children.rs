@@ -38,9 +38,9 @@ pub fn primary_service(db: &Db) -> Value {
     object(db, ("v1", "Service"), "", json!({ "selector": selector, "ports": ports(db) }))
 }
 
-/// Gives each server a name of its own.
+/// Gives each server a name of its own, which holds while it is unready too.
 pub fn peers_service(db: &Db) -> Value {
-    let spec = json!({ "clusterIP": "None", "selector": { SERVER_OF: db.metadata.name }, "ports": ports(db) });
+    let spec = json!({ "clusterIP": "None", "publishNotReadyAddresses": true, "selector": { SERVER_OF: db.metadata.name }, "ports": ports(db) });
     object(db, ("v1", "Service"), "-pods", spec)
 }
 
@@ -54,7 +54,8 @@ fn claim(db: &Db) -> Value {
 
 pub fn servers(db: &Db) -> Value {
     let (engine, labels) = (db.spec.engine, json!({ SERVER_OF: db.metadata.name }));
-    let mut pod = pod(db, "serve", &[("DATA", "/data".into()), ("SELF", "localhost".into())]);
+    let mut pod =
+        pod(db, "serve", &[("PRIMARY", name(db, "")), ("DATA", "/data".into()), ("SELF", "localhost".into())]);
     let container = &mut pod["containers"][0];
     container["ports"] = json!([{ "name": "db", "containerPort": engine.traits().port, "protocol": "TCP" }]);
     container["volumeMounts"] = json!([{ "name": "data", "mountPath": "/data" }]);
@@ -91,19 +92,25 @@ fn backup(db: &Db, label: &str) -> Value {
     let retention = &db.spec.backup.retention;
     let hours = retention.trim_end_matches(['d', 'h']).parse().unwrap_or(u16::MAX) as u32
         * if retention.ends_with('d') { 24 } else { 1 };
-    let settings =
-        [("BACKUPS", "/backups".into()), ("LABEL", label.into()), ("RETENTION_MINUTES", (hours * 60).to_string())];
+    // A primary is unready while it is being restored, and has to be reached even so.
+    let primary = format!("{0}-0.{0}-pods", db.metadata.name);
+    let settings = [
+        ("PRIMARY", primary),
+        ("BACKUPS", "/backups".into()),
+        ("LABEL", label.into()),
+        ("RETENTION_MINUTES", (hours * 60).to_string()),
+    ];
     let mut pod = pod(db, include_str!("../scripts/backup.sh"), &settings);
     pod["restartPolicy"] = "Never".into();
     pod["containers"][0]["volumeMounts"] = json!([{ "name": "backups", "mountPath": "/backups" }]);
     pod["volumes"] = json!([{ "name": "backups", "persistentVolumeClaim": { "claimName": name(db, "-backups") } }]);
-    json!({ "backoffLimit": 2, "template": { "spec": pod } })
+    // A pod that never starts would otherwise hold up every later backup, or a deletion, with no failure.
+    json!({ "backoffLimit": 2, "activeDeadlineSeconds": 6 * 3600, "template": { "spec": pod } })
 }
 
 /// It passes the `restricted` Pod Security level.
 fn pod(db: &Db, main: &str, settings: &[(&str, String)]) -> Value {
-    let common =
-        [("PRIMARY", name(db, "")), ("PORT", db.spec.engine.traits().port.to_string()), ("LISTEN", "*".into())];
+    let common = [("PORT", db.spec.engine.traits().port.to_string()), ("LISTEN", "*".into())];
     let plain = common.iter().chain(settings).map(|(name, value)| json!({ "name": name, "value": value }));
     let taken = [
         ("PASSWORD", json!({ "secretKeyRef": { "name": name(db, "-credentials"), "key": PASSWORD } })),

@@ -16,6 +16,8 @@ steps:
     expect: { error: storage can't shrink }
   - delete: true
     expect: { deleted: false, status: { phase: Deleting }, actions: { final-backup: create } }
+  - observed: { final-backup: failed }
+    expect: { reason: JobFailed, message: skip-finalize, conditions: { BackupComplete: { reason: NotYetDue } } }
   - observed: { final-backup: ready }
     expect: { deleted: true, actions: { backups: keep, servers: delete } }
 ---

@@ -17,6 +17,7 @@ use crate::{
 };
 
 const NAME: &str = "app.kubernetes.io/name";
+const PORT_NAME: &str = "apps.operon.dev/port-name";
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 
 pub struct DotnetApp;
@@ -65,6 +66,12 @@ impl Plugin for DotnetApp {
             return Err(Error::Invalid(
                 "spec.podTemplatePatch: the Plugin's config doesn't set allowPodTemplatePatch".into(),
             ));
+        }
+        if items(&app.spec.ports)
+            .iter()
+            .any(|port| port["name"] == "http" || (port["port"] == 80 && pod::protocol(port) == "TCP"))
+        {
+            return Err(Error::Invalid("spec.ports: the name http and the number 80 are the main port's".into()));
         }
         let mut deployment = Child::new("deployment", deployment(app)?);
         if app.spec.replicas.is_none() {
@@ -124,7 +131,7 @@ fn service(app: &App) -> Value {
     json!({
         "apiVersion": "v1",
         "kind": "Service",
-        "metadata": { "name": app.metadata.name, "labels": labels(app) },
+        "metadata": { "name": app.metadata.name, "labels": labels(app), "annotations": adopted_name(app).map(|name| json!({ PORT_NAME: name })) },
         "spec": { "type": "ClusterIP", "selector": selector(app)["matchLabels"], "ports": ports },
     })
 }
@@ -132,18 +139,31 @@ fn service(app: &App) -> Value {
 /// It leads to the pods' port by name, so that old and new pods both answer while a change of port rolls out.
 fn main_port(app: &App) -> Value {
     let mut port = json!({ "name": "http", "port": 80, "targetPort": "http", "protocol": "TCP" });
-    let live = items(&app.child("service")["spec"]["ports"]).iter().find(|live| live["port"] == 80);
-    let Some(live) = live.filter(|_| selector(app)["matchLabels"] != identity(app)) else { return port };
-    // An adopted Service keeps its port's name, which Ingresses refer to. It goes by number until every pod knows ours.
-    if live["name"].is_string() || items(&app.spec.ports).is_empty() {
-        port["name"] = live["name"].clone();
+    let Some(name) = adopted_name(app) else { return port };
+    if !name.is_empty() || items(&app.spec.ports).is_empty() {
+        port["name"] = json!(Some(name).filter(|name| !name.is_empty()));
     }
+    // An adopted Service goes by number until every pod knows our name for the port.
     let deployment = app.child("deployment");
     let is_named = deployment["spec"]["template"]["spec"]["containers"][0]["ports"][0]["name"] == "http";
-    if live["targetPort"] != "http" && !(is_named && readiness::deployment(deployment).health == Health::Ready) {
+    if live_port(app)["targetPort"] != "http"
+        && !(is_named && readiness::deployment(deployment).health == Health::Ready)
+    {
         port["targetPort"] = app.spec.port.into();
     }
     port
+}
+
+fn live_port(app: &App) -> &Value {
+    items(&app.child("service")["spec"]["ports"]).iter().find(|live| live["port"] == 80).unwrap_or(&Value::Null)
+}
+
+/// An adopted Service keeps its port's name, which Ingresses refer to. It is noted on the Service, so that it outlasts
+/// the adopted Deployment.
+fn adopted_name(app: &App) -> Option<&str> {
+    let is_adopted = || live_port(app).is_object() && selector(app)["matchLabels"] != identity(app);
+    let noted = app.child("service")["metadata"]["annotations"][PORT_NAME].as_str();
+    noted.or_else(|| is_adopted().then(|| live_port(app)["name"].as_str().unwrap_or_default()))
 }
 
 fn identity(app: &App) -> Value {

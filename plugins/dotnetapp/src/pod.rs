@@ -18,7 +18,9 @@ pub fn template(app: &App) -> Result<Value, Error> {
             pull_secrets.push(secret.clone());
         }
     }
-    let main_port = json!({ "name": "http", "port": spec.port });
+    // The Service may offer the main port under its own number too.
+    let further = items(&spec.ports).iter().filter(|port| port["port"] != spec.port || protocol(port) != "TCP");
+    let ports: Vec<_> = [json!({ "name": "http", "port": spec.port })].into_iter().chain(further.cloned()).collect();
     let port =
         |port: &Value| json!({ "name": port["name"], "containerPort": port["port"], "protocol": protocol(port) });
     let mount = |volume: &Value| only(volume, &|field| field == "name" || OF_THE_MOUNT.contains(&field));
@@ -33,7 +35,7 @@ pub fn template(app: &App) -> Result<Value, Error> {
             "containers": [{
                 "name": "app",
                 "image": spec.image,
-                "ports": each(&[&[main_port], items(&spec.ports)].concat(), &port),
+                "ports": each(&ports, &port),
                 "env": env(app)?,
                 "envFrom": spec.env_from,
                 "readinessProbe": probe(app, &json!({})),

@@ -12,12 +12,12 @@ use crate::{App, items, members};
 pub const ANNOTATION: &str = "apps.operon.dev/config";
 const KEY: &str = "config-key";
 
-/// Each source's kind and name, and the one key that is used of it.
-fn sources(app: &App) -> Vec<(Kind, &str, Option<&str>)> {
+/// Each source's kind and name, and the reference to it.
+fn sources(app: &App) -> Vec<(Kind, &str, &Value)> {
     let all = items(&app.spec.env_from).iter().chain(members(&app.spec.env_value_from).map(|(_, source)| source));
     let references = all.flat_map(members).filter(|_| app.config.restart_on_change);
     let kind = |field: &str| if field.starts_with("secret") { Kind::SECRET } else { Kind::CONFIG_MAP };
-    references.filter_map(|(field, to)| Some((kind(field), to["name"].as_str()?, to["key"].as_str()))).collect()
+    references.filter_map(|(field, to)| Some((kind(field), to["name"].as_str()?, to))).collect()
 }
 
 fn request(kind: &Kind, name: &str) -> String {
@@ -38,9 +38,16 @@ pub fn needs(app: &App) -> Needs {
 
 pub fn mark(app: &App) -> Result<Option<String>, Error> {
     let mut content = String::new();
-    for (kind, name, key) in sources(app) {
-        let data = app.related(&request(&kind, name))?.first().map_or(&Value::Null, |found| &found["data"]);
-        content += &key.map_or(data, |key| &data[key]).to_string();
+    for (kind, name, reference) in sources(app) {
+        let found = app.related(&request(&kind, name))?.first();
+        // New pods couldn't start without it, so the ones that run are left alone until it is back.
+        if found.is_none() && reference["optional"] != true {
+            return Ok(app.child("deployment")["spec"]["template"]["metadata"]["annotations"][ANNOTATION]
+                .as_str()
+                .map(String::from));
+        }
+        let data = found.map_or(&Value::Null, |found| &found["data"]);
+        content += &reference["key"].as_str().map_or(data, |key| &data[key]).to_string();
     }
     if content.is_empty() {
         return Ok(None);

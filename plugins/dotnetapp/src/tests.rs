@@ -224,5 +224,19 @@ fn the_restart_mark_follows_only_what_is_used_and_depends_on_the_key() {
     };
     let first = mark(json!({ "a": "1" }), "k");
     assert_eq!(first, mark(json!({ "a": "1", "unused": "2" }), "k"));
+    let spec = json!({ "image": "i", "envFrom": [{ "secretRef": { "name": "s" } }] });
+    let running = app(spec, json!({ "restartOnChange": true }))
+        .related("secret/s", [json!({})])
+        .observe("deployment", State::ready());
+    assert_eq!(child(&running, "deployment"), child(&running.related("secret/s", []), "deployment"));
     assert!(first != mark(json!({ "a": "2" }), "k") && first != mark(json!({ "a": "1" }), "other"));
+}
+
+#[test]
+fn an_adopted_ports_name_outlasts_the_deployment_and_the_main_port_is_listed_once() {
+    let app = three_replicas().observe("service", json!({ "metadata": { "annotations": { PORT_NAME: "web" } } }));
+    assert_eq!(child(&app, "service")["spec"]["ports"][0]["name"], "web");
+    let with = |port: u16| json!({ "image": "i", "ports": [{ "name": "web", "port": port }] });
+    assert_eq!(items(&container(with(8080), json!({}))["ports"]).len(), 1);
+    Case::<DotnetApp>::new(with(80)).assert_invalid("the main port's");
 }

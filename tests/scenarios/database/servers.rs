@@ -25,7 +25,7 @@ struct Pods {
 
 impl Pods {
     fn new(engine: &str) -> Self {
-        let (desk, spec) = (Desk::new(), json!({ "engine": engine, "version": "1.0", "storage": "1Gi" }));
+        let (desk, spec) = (Desk::new(), json!({ "engine": engine, "version": "16.0", "storage": "1Gi" }));
         desk.write("db.json", object(&DATABASE, "db", json!({ "spec": spec })).to_string()).write("backups/notes", "");
         let rendered: Value =
             serde_json::from_str(&desk.operon("render builtin:database -f db.json -o json").ok()).unwrap();
@@ -108,18 +108,21 @@ async fn prove(engine: &str, client: &str, [create, read, change]: [&str; 3], re
         reads(&pods, 1, "first").await;
     }
 
-    for (name, days) in [("1-scheduled.old", 8), ("2-scheduled.recent", 6), ("3-final.old", 400)] {
-        let file = File::create(pods.desk.path(&format!("backups/{name}"))).unwrap();
-        file.set_modified(SystemTime::now() - Duration::from_secs(days * 24 * 3600)).unwrap();
-    }
-    let kept = |pods: &Pods| {
-        ["1-scheduled.old", "2-scheduled.recent", "3-final.old"]
-            .map(|name| pods.desk.path("backups").join(name).exists())
+    let backups = pods.desk.path("backups");
+    let age = |name: &str, days: u64| {
+        File::create(backups.join(name))
+            .unwrap()
+            .set_modified(SystemTime::now() - Duration::from_secs(days * 24 * 3600))
+            .unwrap()
     };
+    let kept = || ["1-scheduled.old", "2-scheduled.recent", "3-final.old"].map(|name| backups.join(name).exists());
+    age("1-scheduled.old", 8);
+    age("3-final.old", 400);
     Ran::of(pods.main(2, "CronJob").env("PASSWORD", "wrong")).failed();
-    assert_eq!((kept(&pods), fs::read_dir(pods.desk.path("backups")).unwrap().count()), ([true; 3], 4));
+    assert_eq!((kept(), fs::read_dir(&backups).unwrap().count()), ([true, false, true], 3));
+    age("2-scheduled.recent", 6);
     Ran::of(&mut pods.main(2, "CronJob")).ok();
-    assert_eq!(kept(&pods), [false, true, true]);
+    assert_eq!(kept(), [false, true, true]);
 
     ask(&pods, 0, change).ok();
     reads(&pods, replicates.into(), "second").await;
@@ -136,7 +139,11 @@ async fn prove(engine: &str, client: &str, [create, read, change]: [&str; 3], re
 
 #[tokio::test]
 async fn postgres_replicates_restores_and_expires_backups() {
-    let statements = ["create table t as select 'first' as v", "select v from t", "update t set v = 'second'"];
+    let statements = [
+        "create role app; create table t as select 'first' as v; grant select on t to app",
+        "select v from t",
+        "update t set v = 'second'",
+    ];
     prove("postgres", r#"PGPASSWORD=$PASSWORD psql -h "$SELF" -p "$PORT" -U postgres -Atc "$1""#, statements, true)
         .await;
 }

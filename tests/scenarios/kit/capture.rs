@@ -10,7 +10,7 @@ async fn a_live_object_replays_offline_with_no_secret_in_its_case() {
     world.install_puppet(json!({ "generates": true, "reads": [["v1", "Secret", "secrets", true]] })).await;
     world.run_pods().await;
     world.k("create namespace shop").await;
-    world.k("-n shop create secret generic theirs --from-literal=key=read-hunter2").await;
+    world.k("-n shop create secret generic theirs --from-literal=key=read-hunter2 --from-literal=word=shop").await;
     world.apply(&app("shop/greeter", json!({ "replicas": 2 }))).await;
     let login = object(
         &Kind::SECRET,
@@ -30,7 +30,7 @@ async fn a_live_object_replays_offline_with_no_secret_in_its_case() {
     for secret in [&token, "read-hunter2", "own-hunter2"] {
         assert!(!puppet.contains(secret) && !puppet.contains(&BASE64_STANDARD.encode(secret)), "{puppet}");
     }
-    assert_has(&puppet, &["name: theirs", "redacted-", "reason: ChildrenReady"]);
+    assert_has(&puppet, &["name: theirs", "namespace: shop", "redacted-", "reason: ChildrenReady"]);
     assert_has(&world.operon(&["capture", "dotnetap/greeter"]).await.failed(), &["did you mean `DotnetApp`?"]);
 
     drop(world);

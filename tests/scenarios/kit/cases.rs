@@ -50,6 +50,10 @@ fn what_could_not_fail_or_would_fail_in_a_cluster_does_not_pass() {
             with(deployment("d", "a", json!({ "ports": [{ "containerPort": "80" }] }))),
             "containerPort: must be a whole number",
         ),
+        (
+            json!({ "parent": { "spec": {} }, "secrets": { "a": "b" }, "expect": { "ready": true } }),
+            "doesn't ask for it",
+        ),
         (with(config_map("elsewhere/c", "1")), "it is in the namespace elsewhere"),
         (json!({ "parent": { "spec": { "render": "panic" } }, "expect": { "ready": true } }), "strings are tangled"),
     ] {

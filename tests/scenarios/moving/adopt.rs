@@ -21,10 +21,13 @@ async fn a_folder_is_adopted_parent_by_parent_all_or_nothing() {
         ("owned", json!({})),
         ("shrunk", json!({ "replicas": 2 })),
         ("moved", json!({ "port": 5000 })),
+        ("shared", json!({})),
     ] {
         legacy(&world, name).await;
         world.file(&format!("apps/{name}.json"), app(name, spec).to_string());
     }
+    let spec = json!({ "selector": { "app": "shared" }, "ports": [{ "port": 80, "targetPort": "web" }] });
+    world.apply(&object(&SERVICE, "second", json!({ "spec": spec }))).await;
     let owner = json!({ "apiVersion": "v1", "kind": "Namespace", "name": "default", "uid": "1", "controller": true });
     world.patch(&SERVICE, "owned", json!({ "metadata": { "ownerReferences": [owner] } })).await;
     world.k("annotate service good example.com/address=given --field-manager=balancer").await;
@@ -43,12 +46,13 @@ async fn a_folder_is_adopted_parent_by_parent_all_or_nothing() {
             "refused: Service default/owned is controlled by Namespace default",
             "refused: Deployment shrunk would go from 12 replicas to 2",
             "refused: Service moved would lead port 80 to 5000",
+            "refused: Service second leads to the port \"web\", which the new pods wouldn't have",
         ],
     );
     assert_has(&adopt(&[]).await.failed(), &["--yes"]);
     assert_eq!(everything().await, before);
 
-    assert_has(&adopt(&["--yes"]).await.failed(), &["3 of the parents"]);
+    assert_has(&adopt(&["--yes"]).await.failed(), &["4 of the parents"]);
     world.until(&APP, "good", is_observed).await;
     let (new, service) = (world.get(&DEPLOYMENT, "good").await, world.get(&SERVICE, "good").await);
     assert_eq!([uid(&new), text(&new["metadata"]["ownerReferences"][0]["name"])], [uid(&old), "good"]);

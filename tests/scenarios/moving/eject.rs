@@ -18,7 +18,7 @@ async fn ejected_workloads_outlive_their_parents_and_a_crd_that_is_guarded_until
     }
     let delete_crd = ["delete", "crd", "dotnetapps.apps.operon.dev"];
     let attempt = async || world.kubectl(&[&delete_crd[..], &["--dry-run=server"]].concat()).await.stderr;
-    eventually("the guard", async || when(attempt().await, |said| said.contains("Delete or eject them first"))).await;
+    eventually("the guard", async || when(attempt().await, |said| said.contains("Delete them first"))).await;
     let pods = async || world.k("get pods -o name").await;
     let before = eventually("old pods to go", async || when(pods().await, |pods| pods.lines().count() == 4)).await;
 

@@ -15,6 +15,7 @@ async fn a_restore_keeps_pod_templates_holds_and_refusals_in_either_order() {
     world.run_pods().await;
     let plugin = async |world: &World| world.get(&Kind::PLUGIN, "dotnetapp").await;
     let rollout = |policy: Value| json!({ "spec": { "rollout": policy } });
+    world.k("create secret generic s --from-literal=key=value").await;
     for name in ["held", "moved"] {
         world
             .apply(&app(name, json!({ "env": { "Gone": "soon" }, "envFrom": [{ "secretRef": { "name": "s" } }] })))
@@ -82,7 +83,10 @@ async fn a_restore_keeps_pod_templates_holds_and_refusals_in_either_order() {
             }
             match (order[0], &*kind.name) {
                 (0, "Plugin") => drop(world.plugin_becomes("dotnetapp", "AwaitingLedger").await),
-                (4, "DotnetApp") => assert_eq!(health(&world.until(&APP, "moved", is_observed).await), "Degraded"),
+                (4, "DotnetApp") => {
+                    assert_has(&world.becomes(&APP, "held", "ChildPending").await, &["backup"]);
+                    assert_eq!(health(&world.until(&APP, "moved", is_observed).await), "Degraded");
+                }
                 _ => {}
             }
         }
@@ -94,17 +98,7 @@ async fn a_restore_keeps_pod_templates_holds_and_refusals_in_either_order() {
             let (parent, new) = (world.get(&APP, name).await, world.get(&DEPLOYMENT, name).await);
             assert_eq!(new["metadata"]["ownerReferences"][0]["uid"], uid(&parent));
             assert!(condition(&parent, "Drifted").is_null() && health(&parent) == "Progressing", "{parent}");
-            let marks = |deployment: &Value| {
-                deployment["spec"]["template"]["metadata"]["annotations"]["apps.operon.dev/config"].clone()
-            };
-            assert!(
-                if order[0] == 0 {
-                    new["spec"] == old["spec"]
-                } else {
-                    container(&new) == container(old) && marks(&new) == marks(old)
-                },
-                "{new}\n{old}"
-            );
+            assert_eq!(new["spec"], old["spec"]);
         }
         assert_eq!(revisions(&world).await, wanted);
         // The restored fields are the plugin's again.

@@ -60,6 +60,14 @@ pub async fn run(args: Args) -> Result<()> {
     }
     let families = served.children(if args.object.is_some() { &parents[0].name.namespace } else { "" }).await?;
     let children: Vec<_> = parents.iter().map(|parent| families.of(parent, kind)).collect();
+    for (parent, _) in
+        parents.iter().zip(&children).filter(|(parent, children)| parent.is_paused() && children.is_empty())
+    {
+        eprintln!(
+            "warning: {} has no children. If it was ejected before, only that run printed its manifests",
+            parent.name
+        );
+    }
     let all = || {
         parents.iter().zip(&children).flat_map(|(parent, children)| children.iter().map(move |child| (parent, child)))
     };
@@ -75,9 +83,9 @@ pub async fn run(args: Args) -> Result<()> {
         for child in children {
             let release =
                 |live: &Object| live.belongs_to(parent, kind).then(|| handover::release(live, parent, &manager));
-            amend(api, &child.kind, &child.object.name, release)
-                .await
-                .with_context(|| format!("can't free {}", child.address()))?;
+            amend(api, &child.kind, &child.object.name, release).await.with_context(|| {
+                format!("can't free {}. Keep what was printed: another run prints only what is left", child.address())
+            })?;
         }
         let others = |live: &Object| {
             let finalizers: Vec<_> =

@@ -53,18 +53,20 @@ pub async fn run(args: Args) -> Result<()> {
     {
         scope = cluster.scope();
     }
-    if let Some(cluster) = cluster.as_ref().filter(|_| image.is_none() && !args.no_deployment) {
-        let running = cluster.get(&Kind::DEPLOYMENT, &Name::new(namespace, names::HOST)).await?;
-        image = running.and_then(|running| {
-            running.part("spec")["template"]["spec"]["containers"][0]["image"].as_str().map(String::from)
-        });
+    let mut flags = Vec::new();
+    if let Some(cluster) = cluster.as_ref().filter(|_| !args.no_deployment)
+        && let Some(running) = cluster.get(&Kind::DEPLOYMENT, &Name::new(namespace, names::HOST)).await?
+    {
+        let container = &running.part("spec")["template"]["spec"]["containers"][0];
+        image = image.or(container["image"].as_str().map(String::from));
+        flags = manifests::added_flags(&container["args"]);
     }
     if image.is_none() && !args.no_deployment {
         eprintln!("{NO_IMAGE}");
     }
     let mut objects = manifests::foundation(&scope);
     objects.extend(manifests::crd_guard().into_iter().filter(|_| !args.no_crd_guard));
-    objects.extend(image.iter().flat_map(|image| manifests::workload(&scope, image)));
+    objects.extend(image.iter().flat_map(|image| manifests::workload(&scope, image, &flags)));
 
     let Some(mut cluster) = cluster else {
         return print::yaml(objects.iter().chain(&default_plugin()?.manifests(&scope, false)));

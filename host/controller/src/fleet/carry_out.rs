@@ -16,6 +16,7 @@ use operon_core::{
     program::Program,
     rejection::Meaning,
     status::Obstacles,
+    units::Span,
 };
 
 use super::{
@@ -27,6 +28,9 @@ use crate::api;
 
 /// How often to try `blockOwnerDeletion` again while the API server doesn't know the parent's kind.
 const OWNER_KIND_POLL: Duration = Duration::from_secs(5);
+
+/// How long a restored parent waits for its children.
+const RESTORE_TIME: Duration = Duration::from_secs(300);
 
 type Receipts = BTreeMap<String, String>;
 
@@ -44,13 +48,15 @@ impl<'a> Pass<'a> {
         receipts.retain(|key, _| output.has_key(key));
         let (parent, live, known) = (self.parent.clone(), self.live(), receipts.clone());
         let mut plan = plan::plan(output, self.situation(&parent, &live, &known));
+        let mut obstacles = Obstacles::default();
+        if let Some(waiting) = self.await_restore(&plan.steps) {
+            return Ok(Obstacles { waiting: Some(waiting), is_restoring: true, ..obstacles });
+        }
         let mut verdicts = Vec::new();
         if plan.hangs_on_verdicts() {
             verdicts = self.call(serving, "assess", Program::assess, self.observed().judged_by(output)).await?.children;
         }
         plan.order(&verdicts);
-
-        let mut obstacles = Obstacles::default();
         match self.vet(&plan.steps).await {
             Err(Halt::Failed(problem)) => obstacles.add(problem),
             other => other?,
@@ -82,6 +88,22 @@ impl<'a> Pass<'a> {
         }
         output.first_pending().into_iter().for_each(|problem| obstacles.add(problem));
         Ok(obstacles)
+    }
+
+    /// A restore passes over what exists, so a child made now would lose the backed-up one its count and its selector.
+    fn await_restore(&mut self, steps: &[Step]) -> Option<Problem> {
+        let missing = steps.iter().find(|step| matches!(&step.action, Action::Create(write) if !write.is_repair))?;
+        let restored: jiff::Timestamp = handover::restored_at(&self.parent, self.fleet.api.manager())?.parse().ok()?;
+        let left = RESTORE_TIME
+            .checked_sub(jiff::Timestamp::now().duration_since(restored).unsigned_abs())
+            .filter(|_| !self.parent.deleting)?;
+        self.memo.again_by(Instant::now() + left);
+        let message = format!(
+            "It seems to come from a backup, so {} has {} to follow it before a new one is made",
+            missing.child.address,
+            Span(RESTORE_TIME)
+        );
+        Some(Problem::new(Reason::ChildPending, message))
     }
 
     pub fn situation<'s>(&mut self, parent: &'s Object, live: &'s [Live], receipts: &'s Receipts) -> Situation<'s>

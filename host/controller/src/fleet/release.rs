@@ -10,7 +10,7 @@ use operon_core::{
     names,
     problem::{Problem, Reason},
     program::{Cleanup, Program},
-    status::{Obstacles, Record, Report},
+    status::{Obstacles, Record, Report, add_way_out},
 };
 use serde_json::{Value, json};
 
@@ -88,10 +88,8 @@ impl Pass<'_> {
                 self.fleet.events.warning(&self.fleet.parents.kind, &self.parent, SKIPPED, &report.verdict.message);
             }
             report.verdict.health = Health::Progressing;
-        } else if report.verdict.health == Health::Failed || failure.is_some() {
-            let way_out =
-                format!(". To delete it without finalizing, set the annotation {}=true", names::SKIP_FINALIZE);
-            report.verdict.message = report.verdict.message.trim_end_matches('.').to_owned() + &way_out;
+        } else {
+            add_way_out(&mut report.verdict);
         }
         self.report(report, status).await?;
         failure.map_or(Ok(is_done), |problem| Err(problem.into()))

@@ -11,7 +11,7 @@ use operon_core::{
     plan::{self, Action, Live, Situation},
     problem::{Problem, Reason},
     program::{Cleanup, Scene, Transcript},
-    status::{Assessment, Obstacles, Record, Report},
+    status::{Assessment, Obstacles, Record, Report, add_way_out},
 };
 use serde_json::Value;
 
@@ -72,7 +72,10 @@ impl Replay {
             ));
         }
         let assessment = Ok(assessment);
-        let (verdict, failure) = obstacles.weigh(&assessment);
+        let (mut verdict, failure) = obstacles.weigh(&assessment);
+        if parent.deleting {
+            add_way_out(&mut verdict);
+        }
         let report = Report { verdict: verdict.clone(), assessment: assessment.ok(), drift: None, record };
         (outcome.verdict, outcome.status) =
             (Some(verdict), report.merge(&status, parent.generation, NOW).unwrap_or(status));
@@ -80,7 +83,7 @@ impl Replay {
         failure.map_or(Ok(wrote), Err)
     }
 
-    fn observe(&self, parent: &Object, transcript: &mut Transcript) -> Result<Observed, Problem> {
+    pub(super) fn observe(&self, parent: &Object, transcript: &mut Transcript) -> Result<Observed, Problem> {
         let lookup = |query: &Query| {
             let placed = self.related.iter().filter(|object| is_of(object, &query.kind)).filter_map(|object| {
                 let mut object = object.clone();
