@@ -8,24 +8,24 @@ use serde_json::{Value, value::RawValue};
 use crate::{json, object::Object};
 
 #[derive(Deserialize)]
-struct Entry<'a> {
+struct Entry {
     #[serde(default)]
     manager: String,
     #[serde(default)]
     operation: String,
     #[serde(default)]
     subresource: String,
-    #[serde(rename = "fieldsV1", borrow)]
-    fields: Option<&'a RawValue>,
+    #[serde(rename = "fieldsV1")]
+    fields: Option<Box<RawValue>>,
 }
 
-impl Entry<'_> {
+impl Entry {
     fn is_applied_by(&self, manager: &str) -> bool {
         self.manager == manager && self.operation == "Apply" && self.subresource.is_empty()
     }
 
     fn fields(&self) -> Value {
-        self.fields.and_then(|fields| serde_json::from_str(fields.get()).ok()).unwrap_or_default()
+        self.fields.as_ref().and_then(|fields| serde_json::from_str(fields.get()).ok()).unwrap_or_default()
     }
 
     fn paths(&self) -> BTreeSet<String> {
@@ -35,8 +35,8 @@ impl Entry<'_> {
     }
 }
 
-fn entries(object: &Object) -> Vec<Entry<'_>> {
-    serde_json::from_str(object.managed_fields()).unwrap_or_default()
+fn entries(object: &Object) -> Vec<Entry> {
+    serde_json::from_str(&object.managed_fields()).unwrap_or_default()
 }
 
 /// The set of fields that `manager` owns through server-side apply.

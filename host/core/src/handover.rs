@@ -13,7 +13,7 @@ use crate::{
 
 /// The entries of `managedFields` whose managers wrote the object itself, and then the rest.
 fn authors(object: &Object, is_spared: impl Fn(&Value) -> bool) -> (Vec<Value>, Vec<Value>) {
-    let entries: Vec<Value> = serde_json::from_str(object.managed_fields()).unwrap_or_default();
+    let entries: Vec<Value> = serde_json::from_str(&object.managed_fields()).unwrap_or_default();
     entries
         .into_iter()
         .partition(|entry| entry["subresource"].is_null() && entry["manager"] != CONTROLLERS && !is_spared(entry))

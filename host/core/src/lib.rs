@@ -26,6 +26,7 @@ pub mod object;
 pub mod observed;
 pub mod order;
 pub mod output;
+mod ownership;
 pub mod plan;
 pub mod plugin;
 pub mod problem;

@@ -10,6 +10,7 @@ use crate::{
     keep::Keep,
     kind::{Address, Kind, Name},
     names,
+    ownership::Ownership,
 };
 
 #[derive(Debug, Clone)]
@@ -25,7 +26,7 @@ pub struct Object {
     annotations: Vec<(String, String)>,
     /// The object without its managed fields, as a plugin sees it.
     text: Box<str>,
-    managed_fields: Box<str>,
+    managed_fields: Ownership,
     ready: OnceLock<bool>,
 }
 
@@ -48,7 +49,7 @@ impl Object {
     pub fn parse(kind: &Kind, json: &str) -> Result<Self, serde_json::Error> {
         let mut top: Members = serde_json::from_str(json)?;
         let mut metadata: Members = member(&top, "metadata")?;
-        let managed_fields = metadata.remove("managedFields").map_or("[]", RawValue::get).into();
+        let managed_fields = Ownership::of(metadata.remove("managedFields").map_or("[]", RawValue::get));
 
         // The items of a list of built-in objects come without these two.
         let api_version = serde_json::value::to_raw_value(&kind.api_version)?;
@@ -100,8 +101,8 @@ impl Object {
         serde_json::from_str::<Members>(&self.text).and_then(|top| member(&top, name)).unwrap_or_default()
     }
 
-    pub fn managed_fields(&self) -> &str {
-        &self.managed_fields
+    pub fn managed_fields(&self) -> String {
+        self.managed_fields.text()
     }
 
     /// One of the annotations under [`names::PREFIX`].

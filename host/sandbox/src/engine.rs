@@ -10,7 +10,7 @@ use std::{
 };
 
 use operon_core::limits::MAX_TABLE_ELEMENTS;
-use wasmtime::{Config, InstanceAllocationStrategy, PoolingAllocationConfig};
+use wasmtime::{Config, Enabled, InstanceAllocationStrategy, PoolingAllocationConfig};
 
 use crate::MAX_CALLS;
 
@@ -18,6 +18,8 @@ const TICK: Duration = Duration::from_millis(20);
 const MEMORIES_PER_CALL: u32 = 2;
 const TABLES_PER_CALL: u32 = 8;
 const INSTANCES_PER_CALL: u32 = 64;
+/// How much of what a call has dirtied is wiped in place for the next one, which then takes no page faults for it.
+const KEPT_RESIDENT: usize = 512 << 10;
 
 /// The settings that shape compiled code, which the helper and the host must share.
 pub fn compile_config() -> Config {
@@ -93,5 +95,9 @@ fn pool() -> PoolingAllocationConfig {
         .max_core_instance_size(4 << 20)
         .max_component_instance_size(16 << 20)
         .max_unused_warm_slots(8);
+    // Without the scan for dirty pages, the lowest addresses would be wiped, and those are a guest's unused stack.
+    if PoolingAllocationConfig::is_pagemap_scan_available() {
+        pool.pagemap_scan(Enabled::Auto).linear_memory_keep_resident(KEPT_RESIDENT).table_keep_resident(KEPT_RESIDENT);
+    }
     pool
 }
