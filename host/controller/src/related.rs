@@ -55,8 +55,10 @@ pub(crate) struct Related {
     /// By kind and namespace.
     shelves: Mutex<HashMap<(Kind, String), Weak<Shelf>>>,
     /// By parent. These keep the shelves alive.
-    readings: Mutex<HashMap<Name, Vec<(Query, Arc<Shelf>)>>>,
+    readings: Mutex<HashMap<Name, Vec<Reading>>>,
 }
+
+type Reading = (Query, Arc<Shelf>);
 
 struct Shelf {
     watch: Watch,
