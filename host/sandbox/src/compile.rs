@@ -15,7 +15,7 @@ use std::{
 use operon_core::{digest::Digest, limits::Limits, problem::truncate};
 use parking_lot::Mutex;
 use tempfile::NamedTempFile;
-use wasmtime::{Engine, component::Component};
+use wasmtime::{Engine, OptLevel, RegallocAlgorithm, component::Component};
 
 use crate::{Error, engine};
 
@@ -32,20 +32,26 @@ pub struct Helper {
     pub args: Vec<OsString>,
 }
 
-/// Compiles the component on stdin to stdout, and returns the code to exit with.
+/// Compiles the component on stdin to stdout, and returns the code to exit with. It keeps its priority: the deadline
+/// goes by the clock, so yielding on a busy machine would get a good component refused.
 pub fn compile_as_helper(memory_limit: u64) -> u8 {
     use rustix::process::{self, Resource, Rlimit};
     // Each of these is best effort: where one fails, the parent's deadline still holds.
     let _ = process::setrlimit(Resource::Data, Rlimit { current: Some(memory_limit), maximum: Some(memory_limit) });
     let _ = process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
-    let _ = process::nice(10);
+
     #[cfg(target_os = "linux")]
     let _ = process::set_parent_process_death_signal(Some(process::Signal::KILL));
 
     let compile = || -> wasmtime::Result<()> {
         let mut component = Vec::new();
         io::stdin().read_to_end(&mut component)?;
-        let compiled = Engine::new(&engine::compile_config())?.precompile_component(&component)?;
+        let mut config = engine::compile_config();
+        // A debug build would take minutes to optimise a whole interpreter.
+        if cfg!(debug_assertions) && component.len() > 8 << 20 {
+            config.cranelift_opt_level(OptLevel::None).cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass);
+        }
+        let compiled = Engine::new(&config)?.precompile_component(&component)?;
         io::stdout().write_all(&compiled)?;
         Ok(io::stdout().flush()?)
     };

@@ -23,6 +23,7 @@ async fn the_tutorial_makes_four_plugins_of_which_python_and_typescript_serve() 
         .env("KUBECONFIG", "/nonexistent");
     // What the built-in plugins have compiled already is used again.
     shell.env("OPERON_CACHE_DIR", env!("CARGO_TARGET_TMPDIR")).env("CARGO_TARGET_DIR", repository("target/wasm"));
+    shell.env("CARGO_PROFILE_DEV_DEBUG", "false");
     for (name, _) in env::vars().filter(|(name, _)| ["CARGO", "RUSTC", "RUSTUP_TOOLCHAIN"].contains(&name.as_str())) {
         shell.env_remove(name);
     }
