@@ -9,7 +9,9 @@ trap 'jobs -pr | xargs -r kill; wait; rm -rf "$scratch"' EXIT
 cd "$scratch"
 mkdir unpacked
 tar -C unpacked --strip-components 1 -xf "$archive"
-# The dependencies that are built already are used again.
+# The dependencies that are built already are used again. Cargo would take our own crates for built too.
+cargo clean --manifest-path "$root/Cargo.toml" --release --workspace
+
 CARGO_TARGET_DIR=$root/target cargo install --locked --git "file://$root" --root installed
 
 for operon in "$scratch/installed/bin/operon" "$scratch/unpacked/operon"; do

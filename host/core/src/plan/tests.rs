@@ -177,6 +177,10 @@ fn apply_change(change: Change, world: &mut World, output: &mut Output) {
             let owners = owner.map(|uid| json!({ "kind": "Widget", "name": "w", "uid": uid, "controller": true }));
             object["metadata"]["ownerReferences"] = owners.into_iter().collect();
             object["data"]["planted"] = "yes".into();
+            // With no owner, one that names this parent would be its own child, back from a backup.
+            if owner.is_none() {
+                object["metadata"]["annotations"][names::PARENT] = "widgets.example.com/shop/other".into();
+            }
             let manager = if owner == Some("parent-uid") { "someone" } else { MANAGER };
             world.store(&Kind::CONFIG_MAP, object.clone(), manager, field_set(&object));
         }
