@@ -9,10 +9,12 @@ trap 'jobs -pr | xargs -r kill; wait; rm -rf "$scratch"' EXIT
 cd "$scratch"
 mkdir unpacked
 tar -C unpacked --strip-components 1 -xf "$archive"
-# The dependencies that are built already are used again. Cargo would take our own crates for built too.
-cargo clean --manifest-path "$root/Cargo.toml" --release --workspace
-
+# The dependencies that are built already are used again. Cargo can't tell the commit's own crates from the checkout's.
+forget() { cargo clean --manifest-path "$root/Cargo.toml" --release --workspace; }
+forget
 CARGO_TARGET_DIR=$root/target cargo install --locked --git "file://$root" --root installed
+forget
+
 
 for operon in "$scratch/installed/bin/operon" "$scratch/unpacked/operon"; do
   cd "$(mktemp -d -p "$scratch")"
