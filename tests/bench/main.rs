@@ -36,5 +36,5 @@ async fn main() {
             work::scale(&mut samples).await;
         }
     }
-    samples.publish(arguments.is_empty());
+    samples.publish(wants("start"));
 }

@@ -6,10 +6,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures::{Stream, StreamExt, TryStreamExt, stream};
+use futures::{Stream, StreamExt, stream};
 use kube::{
     Client,
-    api::{ApiResource, DynamicObject, GroupVersionKind, WatchEvent, WatchParams},
+    api::{ApiResource, DynamicObject, GroupVersionKind, WatchEvent},
 };
 use operon_controller::api::{Api, Selection};
 use operon_core::kind::{Kind, Name};
@@ -97,9 +97,12 @@ impl Plane {
     /// The changes to a kind from now on.
     pub async fn watch(&self, kind: &Kind) -> impl Stream<Item = WatchEvent<DynamicObject>> + Unpin + use<> {
         let now = self.api.get_path(&format!("{}?limit=1", kind.collection_path("default"))).await.unwrap();
-        let objects = kube::Api::<DynamicObject>::namespaced_with(self.client.clone(), "default", &resource(kind));
+
         let version = now["metadata"]["resourceVersion"].as_str().unwrap();
-        objects.watch(&WatchParams::default(), version).await.unwrap().into_stream().map(Result::unwrap).boxed()
+        // kube's own watches end within five minutes, which a large start outlasts.
+        let path = format!("{}?watch=true&resourceVersion={version}", kind.collection_path("default"));
+        let request = http::Request::get(path).body(Vec::new()).unwrap();
+        self.client.request_events(request).await.unwrap().map(Result::unwrap).boxed()
     }
 
     pub async fn count(&self, kind: &Kind) -> usize {

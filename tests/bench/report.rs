@@ -34,7 +34,7 @@ impl Samples {
         }
     }
 
-    pub fn publish(&self, is_whole: bool) {
+    pub fn publish(&self, has_starts: bool) {
         let against = |what: &str, other: &str| self.ratio(&[&format!("operon {what}")], &[&format!("{other} {what}")]);
         let growth = |what: &str| {
             let [a, b, c, d] =
@@ -87,7 +87,7 @@ impl Samples {
             println!("| {who} | {time:.1} | {cpu:.2} | {memory:.0} | {writes:.2} |");
         }
         println!("\nCompiling dotnetapp peaks at {:.0} MiB, in a process of its own.", self.median("compile MiB"));
-        if is_whole {
+        if has_starts {
             fs::write(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/performance.svg"), self.chart()).unwrap();
         }
     }
