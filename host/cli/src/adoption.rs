@@ -64,7 +64,7 @@ impl<'a> Adoption<'a> {
             if live.is_child_of(parent, kind) {
                 continue;
             }
-            check_free(live, &child, parent, kind)?;
+
             // The trial below replaces the object, which tolerates what the host's apply won't.
             if let Some(fault) = builtin::faults(&child.object).iter().find(|fault| fault.contains("an earlier item")) {
                 bail!("{address} would be rejected: {fault}");
@@ -75,6 +75,7 @@ impl<'a> Adoption<'a> {
                     .get(&address.kind, &address.name)
                     .await?
                     .with_context(|| format!("{address} has gone"))?;
+                check_free(&live, &child, parent, kind)?;
                 match api
                     .put_strictly(&address.kind, &Takeover { child: &child, live: &live, spared }.outcome(), true)
                     .await
