@@ -1,6 +1,7 @@
 //! Operon beside the API server's floor, a native controller and kopf. docs/performance.md has the method.
 //!
-//! `BENCH_RUNS` sets how often each part runs. Arguments choose among the parts: call, start, scale.
+//! `BENCH_RUNS` sets how often each part runs. Arguments choose among the parts: call, start, scale. A contender's
+//! name runs its cold start alone, for a profiler.
 #![expect(clippy::unwrap_used, reason = "a panic is how a benchmark fails")]
 
 mod call;
@@ -31,6 +32,9 @@ async fn main() {
         }
         if wants("start") {
             work::start_and_delete(&mut samples).await;
+        }
+        for who in report::CONTENDERS.into_iter().filter(|who| !arguments.is_empty() && wants(who)) {
+            work::cold_start(&mut samples, who, 2000).await;
         }
         if wants("scale") {
             work::scale(&mut samples).await;

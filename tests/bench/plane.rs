@@ -12,11 +12,11 @@ use kube::{
     api::{ApiResource, DynamicObject, GroupVersionKind, WatchEvent},
 };
 use operon_controller::api::{Api, Selection};
-use operon_core::kind::{Kind, Name};
+use operon_core::{kind::{Kind, Name}, names, rejection::Meaning};
 use operon_devcluster::{Binaries, Cluster};
 use serde_json::{Value, json};
 
-use crate::contender::{OPERON, cache};
+use crate::{contender::{OPERON, cache}, floor};
 
 pub const APP: Kind = Kind::known("apps.operon.dev/v1alpha1", "DotnetApp", "dotnetapps", true);
 pub const AT_ONCE: usize = 16;
@@ -56,7 +56,7 @@ impl Plane {
         let client = Client::try_from(operon_devcluster::config(&cluster.kubeconfig()).await.unwrap()).unwrap();
         let mut plane = Self { api: connect(&cluster.kubeconfig()).await, cluster, client, apps };
         let manifests = plane.cluster.dir().join("plugin.yaml");
-        plane.run(Path::new(OPERON), "setup --no-deployment");
+        plane.run(Path::new(OPERON), "setup --no-deployment --no-crd-guard");
         std::fs::write(&manifests, plane.run(Path::new(OPERON), "install builtin:dotnetapp --dry-run")).unwrap();
         plane.kubectl("apply --server-side --force-conflicts -f plugin.yaml");
         plane.kubectl("wait crd/dotnetapps.apps.operon.dev --for=condition=Established");
@@ -74,7 +74,18 @@ impl Plane {
         stream::iter(0..apps)
             .for_each_concurrent(AT_ONCE, |number| async move { drop(api.create(&APP, &app(number)).await.unwrap()) })
             .await;
+        plane.await_owner_checks().await;
         plane
+    }
+
+    /// Until the API server can check owner references to the new CRD, Operon has to write each child twice.
+    async fn await_owner_checks(&self) {
+        let api = connect(&self.kubeconfig(&names::service_account(names::DEFAULT_PLUGIN)).await).await;
+        let [_, service] = floor::children("trial", "trial", &Value::Null);
+        while let Err(error) = api.try_create(&Kind::SERVICE, &service).await {
+            assert_eq!(error.meaning(), Meaning::OwnerKindUnknown, "{error}");
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
     }
 
     pub fn run(&self, program: &Path, line: &str) -> Vec<u8> {
@@ -111,7 +122,7 @@ impl Plane {
 
     /// As the API server counts them: refused ones too, but not Events, Leases or questions about rights.
     pub async fn writes(&self) -> f64 {
-        let metrics = self.client.request_text(http::Request::get("/metrics").body(Vec::new()).unwrap()).await.unwrap();
+        
         let is_write = |line: &&str| {
             let has = |label: &str, values: &[&str]| {
                 values.iter().any(|value| line.contains(&format!(",{label}=\"{value}\"")))
@@ -123,7 +134,18 @@ impl Plane {
                     &["dotnetapps", "deployments", "services", "configmaps", "plugins", "customresourcedefinitions"],
                 )
         };
-        metrics.lines().filter(is_write).map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+        self.metric(is_write).await
+    }
+
+    /// What the API server has used, without etcd.
+    pub async fn cpu_seconds(&self) -> f64 {
+        self.metric(|line| line.starts_with("process_cpu_seconds_total ")).await
+    }
+
+    /// The sum of some of the API server's series.
+    async fn metric(&self, counts: impl Fn(&&str) -> bool) -> f64 {
+        let metrics = self.client.request_text(http::Request::get("/metrics").body(Vec::new()).unwrap()).await.unwrap();
+        metrics.lines().filter(counts).map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
     }
 
     /// Waits until nothing has been written for longer than the catalog's longest pause, and returns the count.

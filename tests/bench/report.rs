@@ -10,7 +10,7 @@ pub fn percentile(mut values: Vec<f64>, share: f64) -> f64 {
     values[((values.len() as f64 * share).ceil() as usize).max(1) - 1]
 }
 
-const CONTENDERS: [&str; 4] = ["floor", "operon", "native", "kopf"];
+pub const CONTENDERS: [&str; 4] = ["floor", "operon", "native", "kopf"];
 
 impl Samples {
     pub fn add(&mut self, name: &str, value: f64) {
@@ -79,12 +79,11 @@ impl Samples {
             }
         }
         println!(
-            "\n| Cold start on 2,000 apps | Seconds | CPU seconds | Peak MiB | Writes an app |\n|---|---|---|---|---|"
+            "\n| Cold start on 2,000 apps | Seconds | CPU seconds | The API server's | Peak MiB | Writes an app |\n|---|---|---|---|---|---|"
         );
         for who in CONTENDERS {
-            let [time, cpu, memory, writes] =
-                ["s", "cpu", "MiB", "writes"].map(|what| self.median(&format!("{who} 2000 {what}")));
-            println!("| {who} | {time:.1} | {cpu:.2} | {memory:.0} | {writes:.2} |");
+            let [time, cpu, server, memory, writes] = ["s", "cpu", "server cpu", "MiB", "writes"].map(|what| self.median(&format!("{who} 2000 {what}")));
+            println!("| {who} | {time:.1} | {cpu:.2} | {server:.1} | {memory:.0} | {writes:.2} |");
         }
         println!("\nCompiling dotnetapp peaks at {:.0} MiB, in a process of its own.", self.median("compile MiB"));
         if has_starts {

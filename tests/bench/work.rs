@@ -20,15 +20,16 @@ use serde_json::json;
 use crate::{
     contender::{Contender, OPERON, compile_mib},
     plane::{self, APP, AT_ONCE, Plane},
-    report::{Samples, percentile},
+    report::{CONTENDERS, Samples, percentile},
 };
 
 const REPAIRS: usize = 200;
 
 /// From the start of the process until every app has its children and a status.
-async fn cold_start(samples: &mut Samples, who: &str, apps: usize) -> (Plane, Contender) {
+pub async fn cold_start(samples: &mut Samples, who: &str, apps: usize) -> (Plane, Contender) {
     let plane = Plane::with_apps(apps).await;
     let (mut changes, writes, mut served) = (plane.watch(&APP).await, plane.writes().await, HashSet::new());
+    let server = plane.cpu_seconds().await;
     let (contender, started) = (Contender::start(&plane, who, &[]).await, Instant::now());
     while served.len() < apps {
         match tokio::time::timeout(Duration::from_secs(60), changes.next()).await {
@@ -41,6 +42,7 @@ async fn cold_start(samples: &mut Samples, who: &str, apps: usize) -> (Plane, Co
     }
     samples.add(&format!("{who} {apps} s"), started.elapsed().as_secs_f64());
     samples.add(&format!("{who} {apps} cpu"), contender.cpu_seconds());
+    samples.add(&format!("{who} {apps} server cpu"), plane.cpu_seconds().await - server);
     assert_eq!([plane.count(&Kind::DEPLOYMENT).await, plane.count(&Kind::SERVICE).await], [apps; 2]);
     let written = if who == "operon" { plane.settle().await } else { plane.writes().await };
     samples.add(&format!("{who} {apps} writes"), (written - writes) / apps as f64);
@@ -49,7 +51,7 @@ async fn cold_start(samples: &mut Samples, who: &str, apps: usize) -> (Plane, Co
 }
 
 pub async fn start_and_delete(samples: &mut Samples) {
-    for who in ["floor", "operon", "native", "kopf"] {
+    for who in CONTENDERS {
         let (plane, _running) = cold_start(samples, who, 2000).await;
         if ["floor", "operon"].contains(&who) {
             samples.add(&format!("{who} delete s"), delete_all(&plane, who == "floor").await);
