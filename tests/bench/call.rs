@@ -6,7 +6,7 @@ use operon_core::{contract::Input, limits::Limits};
 use operon_sandbox::{Helper, Sandbox};
 
 use crate::{
-    contender::{OPERON, cache},
+    contender::{COMPONENT, OPERON, cache},
     plane,
     report::{Samples, percentile},
 };
@@ -14,7 +14,7 @@ use crate::{
 pub fn measure(samples: &mut Samples) {
     let sandbox =
         Sandbox::new(Helper { program: OPERON.into(), args: vec!["compile".into()] }, Some(cache()), None).unwrap();
-    let plugin = sandbox.load(include_bytes!("../../plugins/builtin/dotnetapp.wasm"), Limits::default()).unwrap();
+    let plugin = sandbox.load(&std::fs::read(COMPONENT).unwrap(), Limits::default()).unwrap();
     let (parent, (children, related, secrets)) = (plane::app(0).to_string(), Default::default());
     let input =
         Input { parent: &parent, config: "{}", children, related, secrets, context: r#"{"plugin":"dotnetapp"}"# };

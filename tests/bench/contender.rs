@@ -15,6 +15,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::plane::Plane;
 
 pub const OPERON: &str = env!("CARGO_BIN_EXE_operon");
+pub const COMPONENT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../plugins/builtin/dotnetapp.wasm");
 
 pub fn cache() -> PathBuf {
     env::var_os("OPERON_CACHE_DIR").expect("run this with `make bench`").into()

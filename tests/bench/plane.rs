@@ -12,11 +12,18 @@ use kube::{
     api::{ApiResource, DynamicObject, GroupVersionKind, WatchEvent},
 };
 use operon_controller::api::{Api, Selection};
-use operon_core::{kind::{Kind, Name}, names, rejection::Meaning};
+use operon_core::{
+    kind::{Kind, Name},
+    names,
+    rejection::Meaning,
+};
 use operon_devcluster::{Binaries, Cluster};
 use serde_json::{Value, json};
 
-use crate::{contender::{OPERON, cache}, floor};
+use crate::{
+    contender::{OPERON, cache},
+    floor,
+};
 
 pub const APP: Kind = Kind::known("apps.operon.dev/v1alpha1", "DotnetApp", "dotnetapps", true);
 pub const AT_ONCE: usize = 16;
@@ -122,7 +129,6 @@ impl Plane {
 
     /// As the API server counts them: refused ones too, but not Events, Leases or questions about rights.
     pub async fn writes(&self) -> f64 {
-        
         let is_write = |line: &&str| {
             let has = |label: &str, values: &[&str]| {
                 values.iter().any(|value| line.contains(&format!(",{label}=\"{value}\"")))

@@ -82,7 +82,8 @@ impl Samples {
             "\n| Cold start on 2,000 apps | Seconds | CPU seconds | The API server's | Peak MiB | Writes an app |\n|---|---|---|---|---|---|"
         );
         for who in CONTENDERS {
-            let [time, cpu, server, memory, writes] = ["s", "cpu", "server cpu", "MiB", "writes"].map(|what| self.median(&format!("{who} 2000 {what}")));
+            let [time, cpu, server, memory, writes] =
+                ["s", "cpu", "server cpu", "MiB", "writes"].map(|what| self.median(&format!("{who} 2000 {what}")));
             println!("| {who} | {time:.1} | {cpu:.2} | {server:.1} | {memory:.0} | {writes:.2} |");
         }
         println!("\nCompiling dotnetapp peaks at {:.0} MiB, in a process of its own.", self.median("compile MiB"));

@@ -18,7 +18,7 @@ use operon_core::{
 use serde_json::json;
 
 use crate::{
-    contender::{Contender, OPERON, compile_mib},
+    contender::{COMPONENT, Contender, OPERON, compile_mib},
     plane::{self, APP, AT_ONCE, Plane},
     report::{CONTENDERS, Samples, percentile},
 };
@@ -61,10 +61,7 @@ pub async fn start_and_delete(samples: &mut Samples) {
     let idle = Contender::start(&plane, "operon", &[]).await;
     plane.kubectl("wait plugin/dotnetapp --for=condition=Ready");
     samples.add("operon 0 MiB", idle.peak_mib());
-    samples.add(
-        "compile MiB",
-        compile_mib(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../plugins/builtin/dotnetapp.wasm")),
-    );
+    samples.add("compile MiB", compile_mib(Path::new(COMPONENT)));
 }
 
 /// From the first request to delete until the last app has gone.

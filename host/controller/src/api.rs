@@ -339,7 +339,11 @@ impl Api {
     ) -> Result<Bytes> {
         let request = Request::builder().method(method).uri(path).header(header::ACCEPT, accept);
         let request = match body {
-            Some((format, body)) => request.header(header::CONTENT_TYPE, format).body(serde_json::to_vec(body)?.into()),
+            Some((format, body)) => {
+                let mut text = Vec::with_capacity(2048);
+                operon_core::json::write(body, &mut text);
+                request.header(header::CONTENT_TYPE, format).body(text.into())
+            }
             None => request.body(Body::empty()),
         };
         let response = self.send(request.map_err(unreachable)?).await?;
@@ -409,7 +413,9 @@ pub fn name_of(body: &Value) -> Name {
 }
 
 fn parse(kind: &Kind, answer: &[u8]) -> Result<Object> {
-    Ok(Object::parse(kind, &String::from_utf8_lossy(answer))?)
+    // The lossy conversion is much the slower, even where nothing is lost.
+    let text = str::from_utf8(answer).map_or_else(|_| String::from_utf8_lossy(answer), Into::into);
+    Ok(Object::parse(kind, &text)?)
 }
 
 /// The innermost cause is the one that says something, such as "Connection refused".

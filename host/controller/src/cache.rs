@@ -1,6 +1,12 @@
 //! The objects of one kind, as a watch and our own writes have shown them.
 
-use std::{collections::HashMap, sync::Arc, time::Instant};
+use std::{
+    borrow::Borrow,
+    collections::{HashMap, HashSet},
+    hash::{BuildHasher, Hash, Hasher},
+    sync::Arc,
+    time::Instant,
+};
 
 use operon_core::{kind::Name, object::Object};
 use parking_lot::RwLock;
@@ -13,15 +19,38 @@ pub struct Cache(RwLock<State>);
 
 #[derive(Default)]
 struct State {
-    objects: HashMap<Name, Arc<Object>>,
-    /// By [`Object::family`].
-    owned: HashMap<String, Vec<Name>>,
+    objects: HashSet<ByName>,
+    /// By a hash of [`Object::family`], which two families may share.
+    owned: HashMap<u64, Vec<Arc<Object>>>,
     /// The latest version that the watch has delivered.
     delivered: u64,
     /// When a list last ended.
     listed: Option<Instant>,
     listing: bool,
 }
+
+/// An object as its own key, so that no name is held twice.
+struct ByName(Arc<Object>);
+
+impl Borrow<Name> for ByName {
+    fn borrow(&self) -> &Name {
+        &self.0.name
+    }
+}
+
+impl Hash for ByName {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.name.hash(state);
+    }
+}
+
+impl PartialEq for ByName {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.name == other.0.name
+    }
+}
+
+impl Eq for ByName {}
 
 /// Taken before a request, so that its answer isn't mixed with a list that may be newer.
 #[derive(Debug, Clone, Copy)]
@@ -35,16 +64,17 @@ impl Ticket {
 
 impl Cache {
     pub fn get(&self, name: &Name) -> Option<Arc<Object>> {
-        self.0.read().objects.get(name).cloned()
+        self.0.read().get(name).cloned()
     }
 
     pub fn all(&self) -> Vec<Arc<Object>> {
-        self.0.read().objects.values().cloned().collect()
+        self.0.read().objects.iter().map(|known| known.0.clone()).collect()
     }
 
     pub fn owned_by(&self, family: &str) -> Vec<Arc<Object>> {
         let state = self.0.read();
-        state.owned.get(family).into_iter().flatten().filter_map(|name| state.objects.get(name).cloned()).collect()
+        let alike = state.owned.get(&state.key(family)).into_iter().flatten();
+        alike.filter(|object| object.family() == Some(family)).cloned().collect()
     }
 
     /// Whether a list has ever finished. Until then absence means nothing.
@@ -74,13 +104,13 @@ impl Cache {
         let mut changes = Vec::new();
         for object in listed {
             state.delivered = state.delivered.max(object.version().unwrap_or(0));
-            let before = old.remove(&object.name);
+            let before = old.take(&object.name).map(|known| known.0);
             if before.as_ref().is_none_or(|before| before.resource_version != object.resource_version) {
                 changes.push((before, Some(object.clone())));
             }
             state.put(object);
         }
-        changes.extend(old.into_values().map(|gone| (Some(gone), None)));
+        changes.extend(old.into_iter().map(|gone| (Some(gone.0), None)));
         changes
     }
 
@@ -88,6 +118,14 @@ impl Cache {
     pub(crate) fn share(&self, object: Object) -> Arc<Object> {
         let known = self.get(&object.name).filter(|known| known.resource_version == object.resource_version);
         known.unwrap_or_else(|| Arc::new(object))
+    }
+
+    /// Takes in a watch event unread, if it is about a version that one of our own writes has brought already.
+    pub(crate) fn deliver_echo(&self, name: &Name, version: &str) -> bool {
+        let mut state = self.0.write();
+        let Some(known) = state.get(name).filter(|known| known.resource_version == version) else { return false };
+        state.delivered = state.delivered.max(known.version().unwrap_or(0));
+        true
     }
 
     /// Takes in a watch event. `None` if the cache already knew as much.
@@ -100,7 +138,7 @@ impl Cache {
         if deleted {
             return Some((state.remove(&object.name).or_else(|| Some(Arc::new(object))), None));
         }
-        if state.objects.get(&object.name).is_some_and(|known| known.resource_version == object.resource_version) {
+        if state.get(&object.name).is_some_and(|known| known.resource_version == object.resource_version) {
             return None;
         }
         let object = Arc::new(object);
@@ -109,9 +147,16 @@ impl Cache {
 }
 
 impl State {
+    fn get(&self, name: &Name) -> Option<&Arc<Object>> {
+        self.objects.get(name).map(|known| &known.0)
+    }
+
+    fn key(&self, family: &str) -> u64 {
+        self.owned.hasher().hash_one(family)
+    }
+
     fn has_newer_than(&self, object: &Object) -> bool {
-        self.objects
-            .get(&object.name)
+        self.get(&object.name)
             .and_then(|known| known.version().zip(object.version()))
             .is_some_and(|(known, new)| known > new)
     }
@@ -119,20 +164,20 @@ impl State {
     fn put(&mut self, object: Arc<Object>) -> Option<Arc<Object>> {
         let before = self.remove(&object.name);
         if let Some(family) = object.family() {
-            self.owned.entry(family.into()).or_insert_with(|| Vec::with_capacity(1)).push(object.name.clone());
+            self.owned.entry(self.key(family)).or_insert_with(|| Vec::with_capacity(1)).push(object.clone());
         }
-        self.objects.insert(object.name.clone(), object);
+        self.objects.insert(ByName(object));
         before
     }
 
     fn remove(&mut self, name: &Name) -> Option<Arc<Object>> {
-        let object = self.objects.remove(name)?;
-        if let Some(family) = object.family()
-            && let Some(names) = self.owned.get_mut(family)
+        let ByName(object) = self.objects.take(name)?;
+        if let Some(key) = object.family().map(|family| self.key(family))
+            && let Some(alike) = self.owned.get_mut(&key)
         {
-            names.retain(|owned| owned != name);
-            if names.is_empty() {
-                self.owned.remove(family);
+            alike.retain(|owned| owned.name != *name);
+            if alike.is_empty() {
+                self.owned.remove(&key);
             }
         }
         Some(object)
@@ -164,6 +209,16 @@ mod tests {
         for (version, deleted) in [(5, false), (7, true), (9, false)] {
             assert!(cache.deliver(object("a", version), deleted).is_none());
         }
+        assert_eq!(versions(&cache), [9]);
+    }
+
+    #[test]
+    fn only_the_cached_version_passes_for_an_echo() {
+        let (cache, name) = (Cache::default(), Name::cluster("a"));
+        cache.note(Ticket::now(), &Arc::new(object("a", 9)));
+        assert_eq!(["8", "9", "10"].map(|version| cache.deliver_echo(&name, version)), [false, true, false]);
+        // The watch is past this version, so it may have delivered the object's deletion.
+        cache.note(Ticket::now(), &Arc::new(object("b", 8)));
         assert_eq!(versions(&cache), [9]);
     }
 

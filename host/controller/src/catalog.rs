@@ -9,7 +9,6 @@ use std::{
 use operon_core::{
     backoff::Backoff,
     catalog::{self, Entries, Owner},
-    json,
     kind::{Kind, Name},
     object::Object,
     problem::Problem,
@@ -26,6 +25,8 @@ use crate::{
 };
 
 const BATCH: Duration = Duration::from_millis(250);
+/// How long a round waits, at most, for a busy fleet.
+const YIELD: Duration = Duration::from_secs(10);
 const BACKOFF: Backoff = Backoff { first: Duration::from_millis(500), max: Duration::from_secs(15) };
 
 #[derive(Default)]
@@ -34,10 +35,13 @@ pub struct Catalog {
     changed: Notify,
 }
 
+/// One owner's entries, by key. A map would take several times their size.
+type Few = Box<[(String, String)]>;
+
 #[derive(Default)]
 struct Book {
     /// What the catalog should hold. An owner with no entries has withdrawn them.
-    entries: HashMap<Owner, Entries>,
+    entries: HashMap<Owner, Few>,
     /// The owners that may have a stored entry. `None` until the catalog has been read.
     stored: Option<HashSet<Owner>>,
     /// Parents to wake when their entries have gone.
@@ -49,7 +53,7 @@ struct Book {
 
 impl Catalog {
     pub fn publish(&self, owner: Owner, entries: Entries) {
-        let mut book = self.book.lock();
+        let (entries, mut book) = (Few::from_iter(entries), self.book.lock());
         let unchanged = match book.entries.get(&owner) {
             Some(known) => *known == entries,
             None => entries.is_empty() && !book.may_hold(&owner),
@@ -130,6 +134,10 @@ pub async fn keep(host: Arc<Host>) {
             // A large catalog is written less often, so that it never takes much of the API server's time.
             tokio::time::sleep((4 * started.elapsed()).clamp(BATCH, 20 * BATCH)).await;
             catalog.changed.notified().await;
+            // A round costs as much for one new entry as for thousands. Only a deletion can't wait for more of them.
+            while host.is_busy() && catalog.book.lock().waiting.is_empty() && started.elapsed() < YIELD {
+                tokio::time::sleep(BATCH).await;
+            }
         }
     }
 }
@@ -144,7 +152,7 @@ async fn round(host: &Host) -> api::Result<()> {
     let mut shards: BTreeMap<usize, Object> =
         listed.into_iter().filter_map(|shard| Some((catalog::shard_number(&shard.name.name)?, shard))).collect();
     let stored: BTreeMap<usize, Entries> =
-        shards.iter().map(|(number, shard)| (*number, json::read(&shard.part("data")).unwrap_or_default())).collect();
+        shards.iter().map(|(number, shard)| (*number, shard.part_as("data"))).collect();
 
     let (writes, owners) = decide(host, &stored);
     for (number, entries) in writes {
@@ -162,20 +170,20 @@ async fn round(host: &Host) -> api::Result<()> {
 
 /// The ConfigMaps to write, and the owners that will then have entries.
 fn decide(host: &Host, stored: &BTreeMap<usize, Entries>) -> (Vec<(usize, Entries)>, HashSet<Owner>) {
-    let mut found: HashMap<Owner, Entries> = HashMap::new();
-    for (key, value) in stored.values().flatten() {
-        if let Some(owner) = Owner::of(key) {
-            found.entry(owner).or_default().insert(key.clone(), value.clone());
-        }
-    }
     let is_gone = host.departures();
     let mut book = host.catalog.book.lock();
-    let mut may_be_stored: HashSet<_> = found.keys().cloned().collect();
-    // An entry stays as it was found until its parent goes or a successful render says otherwise.
-    for (owner, entries) in found {
-        book.entries.entry(owner).or_insert(entries);
+    let (mut may_be_stored, mut found) = (HashSet::new(), HashMap::<Owner, Vec<_>>::new());
+    for (key, value) in stored.values().flatten() {
+        let Some(owner) = Owner::of(key) else { continue };
+        // An entry stays as it was found until its parent goes or a successful render says otherwise.
+        if !book.entries.contains_key(&owner) {
+            found.entry(owner.clone()).or_default().push((key.clone(), value.clone()));
+        }
+        may_be_stored.insert(owner);
     }
-    book.entries.iter_mut().filter(|(owner, _)| is_gone(owner)).for_each(|(_, entries)| entries.clear());
+    book.entries
+        .extend(found.into_iter().map(|(owner, entries)| (owner, Entries::from_iter(entries).into_iter().collect())));
+    book.entries.iter_mut().filter(|(owner, _)| is_gone(owner)).for_each(|(_, entries)| *entries = Few::default());
 
     let wanted = book.entries.values().flatten().map(|(key, value)| (key.as_str(), value.as_str())).collect();
     let writes = catalog::arrange(stored, &wanted);

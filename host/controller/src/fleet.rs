@@ -98,7 +98,10 @@ impl Fleet {
         };
         let fleet = Arc::new(Self {
             parents: Arc::new(Watch::start(&api, parent_kind, Selection::default(), host.options.watch_timeout, tell)),
-            events: Events::start(api.clone(), &host.options.identity),
+            events: Events::start(api.clone(), &host.options.identity, {
+                let queue = queue.clone();
+                move || queue.is_busy()
+            }),
             related: Related::new(api.clone(), queue.clone(), host.options.watch_timeout),
             orphaning,
             host: host.clone(),

@@ -138,7 +138,7 @@ impl Host {
         Arc::new(Self {
             plugins: watch(&Kind::PLUGIN, Selection::default()),
             ledgers: watch(&Kind::CONFIG_MAP, Selection::labelled(&options.namespace, ledger::LABEL)),
-            events: Events::start(api.clone(), &options.identity),
+            events: Events::start(api.clone(), &options.identity, || false),
             calls: Semaphore::new(operon_sandbox::MAX_CALLS),
             catalog: Catalog::default(),
             fleets: Mutex::default(),
@@ -169,6 +169,11 @@ impl Host {
     pub async fn in_sandbox<T: Send + 'static>(&self, call: impl FnOnce() -> T + Send + 'static) -> T {
         let _slot = self.calls.acquire().await;
         blocking(call).await
+    }
+
+    pub fn is_busy(&self) -> bool {
+        let fleets: Vec<_> = self.fleets.lock().values().filter_map(Weak::upgrade).collect();
+        fleets.iter().any(|fleet| fleet.api.may_write() && fleet.queue.is_busy())
     }
 
     pub fn wake(&self, owner: Owner) {

@@ -11,6 +11,7 @@ use tokio::{sync::Notify, time::Instant};
 
 /// Of this many turns, one goes to background work even when urgent work waits.
 const FAIRNESS: u64 = 8;
+const BUSY: usize = 100;
 
 /// Why a parent is queued. When causes meet, the later one here wins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -97,6 +98,11 @@ impl Queue {
             None => {}
         }
         self.wake.notify_one();
+    }
+
+    /// Whether so many parents wait that what can be put off should be.
+    pub fn is_busy(&self) -> bool {
+        self.state.lock().lanes.iter().map(VecDeque::len).sum::<usize>() > BUSY
     }
 
     /// How many parents wait for a worker.

@@ -203,6 +203,7 @@ async fn follow(
                     cache.end_list(std::mem::take(&mut listed));
                     tell(cache, Notice::Synced);
                 }
+                Ok(Event::Apply(wire)) if cache.deliver_echo(&wire.name, wire.version()) => {}
                 Ok(Event::Apply(wire)) => changes.extend(read(wire).and_then(|object| cache.deliver(object, false))),
                 Ok(Event::Delete(wire)) => changes.extend(read(wire).and_then(|object| cache.deliver(object, true))),
                 Err(error) => match back_off(&shared, &kind, &error).await {
@@ -256,7 +257,14 @@ async fn back_off(shared: &Shared, kind: &Kind, error: &watcher::Error) -> Resum
 #[derive(Clone)]
 struct Wire {
     meta: ObjectMeta,
+    name: Name,
     raw: Box<RawValue>,
+}
+
+impl Wire {
+    fn version(&self) -> &str {
+        self.meta.resource_version.as_deref().unwrap_or_default()
+    }
 }
 
 /// It may be a Secret.
@@ -272,14 +280,17 @@ impl<'de> Deserialize<'de> for Wire {
         struct Top {
             metadata: Metadata,
         }
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
+        #[derive(Default, Deserialize)]
+        #[serde(rename_all = "camelCase", default)]
         struct Metadata {
+            namespace: String,
+            name: String,
             resource_version: Option<String>,
         }
         let raw = Box::<RawValue>::deserialize(deserializer)?;
         let Top { metadata } = serde_json::from_str(raw.get()).map_err(D::Error::custom)?;
-        Ok(Self { meta: ObjectMeta { resource_version: metadata.resource_version, ..ObjectMeta::default() }, raw })
+        let Metadata { namespace, name, resource_version } = metadata;
+        Ok(Self { meta: ObjectMeta { resource_version, ..ObjectMeta::default() }, name: Name { namespace, name }, raw })
     }
 }
 

@@ -17,6 +17,13 @@ impl Digest {
         Self(format!("sha256:{:x}", Sha256::digest(bytes)))
     }
 
+    /// Of the compact text.
+    pub fn of_json(value: &serde_json::Value) -> Self {
+        let mut text = Vec::with_capacity(2048);
+        crate::json::write(value, &mut text);
+        Self::of(text)
+    }
+
     pub fn hex(&self) -> &str {
         &self.0["sha256:".len()..]
     }

@@ -50,19 +50,19 @@ pub fn set_path(path: &[String]) -> Vec<String> {
 }
 
 /// Writes down the fields in `set` together with their values in `live`.
-pub fn write_owned(set: &Value, live: &Value, out: &mut String) {
+pub fn write_owned(set: &Value, live: &Value, out: &mut Vec<u8>) {
     let mut is_leaf = true;
     for (step, inner) in json::members(set) {
         is_leaf = false;
-        out.push_str(step);
-        out.push('(');
+        out.extend(step.as_bytes());
+        out.push(b'(');
         if let Some(value) = follow(step, live) {
             write_owned(inner, value, out);
         }
-        out.push(')');
+        out.push(b')');
     }
     if is_leaf {
-        out.push_str(&live.to_string());
+        json::write(live, out);
     }
 }
 

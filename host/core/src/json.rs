@@ -67,6 +67,11 @@ pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
+/// Appends the same text as `to_string` gives, without the cost of `fmt`.
+pub fn write(value: &Value, out: &mut Vec<u8>) {
+    serde_json::to_writer(out, value).expect("a tree has only text for keys, and a Vec takes any write");
+}
+
 /// Deserialises with an error that names the field.
 pub fn read<T: DeserializeOwned>(value: &Value) -> Result<T, String> {
     serde_path_to_error::deserialize(value).map_err(|error| error.to_string())

@@ -20,6 +20,7 @@ pub mod kind;
 pub mod ledger;
 pub mod limits;
 pub mod manifests;
+mod members;
 pub mod names;
 pub mod needs;
 pub mod object;

@@ -1,14 +1,15 @@
 //! A live object, kept as compact text. A tree of `serde_json::Value` would cost several times the memory.
 
-use std::{collections::BTreeMap, sync::OnceLock};
+use std::sync::OnceLock;
 
 use serde::Deserialize;
-use serde_json::{Value, value::RawValue};
+use serde_json::Value;
 
 use crate::{
     conditions,
     keep::Keep,
     kind::{Address, Kind, Name},
+    members::Members,
     names,
     ownership::Ownership,
 };
@@ -22,8 +23,8 @@ pub struct Object {
     pub deleting: bool,
     pub finalizers: Vec<String>,
     pub controller: Option<Owner>,
-    /// Only the host's own annotations.
-    annotations: Vec<(String, String)>,
+    /// Only the host's own annotations, without their prefix.
+    annotations: Box<[(Box<str>, Box<str>)]>,
     /// The object without its managed fields, as a plugin sees it.
     text: Box<str>,
     managed_fields: Ownership,
@@ -42,39 +43,37 @@ pub struct Owner {
     pub block_owner_deletion: bool,
 }
 
-type Members<'a> = BTreeMap<String, &'a RawValue>;
-
 impl Object {
     /// Reads only the metadata, so an object that is otherwise unreadable still has an identity.
     pub fn parse(kind: &Kind, json: &str) -> Result<Self, serde_json::Error> {
         let mut top: Members = serde_json::from_str(json)?;
-        let mut metadata: Members = member(&top, "metadata")?;
-        let managed_fields = Ownership::of(metadata.remove("managedFields").map_or("[]", RawValue::get));
+        let mut metadata: Members = top.get("metadata")?;
+        let managed_fields = Ownership::of(metadata.remove("managedFields").unwrap_or("[]"));
 
         // The items of a list of built-in objects come without these two.
-        let api_version = serde_json::value::to_raw_value(&kind.api_version)?;
-        let kind_name = serde_json::value::to_raw_value(&kind.name)?;
-        let slim_metadata = serde_json::value::to_raw_value(&metadata)?;
-        top.extend([
-            ("apiVersion".into(), &*api_version),
-            ("kind".into(), &*kind_name),
-            ("metadata".into(), &*slim_metadata),
-        ]);
+        let (api_version, kind_name) = (serde_json::to_string(&kind.api_version)?, serde_json::to_string(&kind.name)?);
+        let slim_metadata = metadata.text();
+        top.set("apiVersion", &api_version);
+        top.set("kind", &kind_name);
+        top.set("metadata", &slim_metadata);
 
-        let annotations: Members = member(&metadata, "annotations")?;
-        let annotations = annotations.into_iter().filter(|(key, _)| key.starts_with(names::PREFIX));
+        let annotations: Members = metadata.get("annotations")?;
+        let annotations = annotations.iter().filter_map(|(key, value)| {
+            let key = key.strip_prefix(names::PREFIX)?;
+            Some(serde_json::from_str(value).map(|value| (key.into(), value)))
+        });
+        let mut finalizers: Vec<String> = metadata.get("finalizers")?;
+        finalizers.shrink_to_fit();
         Ok(Self {
-            name: Name { namespace: member(&metadata, "namespace")?, name: member(&metadata, "name")? },
-            uid: member(&metadata, "uid")?,
-            resource_version: member(&metadata, "resourceVersion")?,
-            generation: member(&metadata, "generation")?,
-            deleting: member::<Option<String>>(&metadata, "deletionTimestamp")?.is_some(),
-            finalizers: member(&metadata, "finalizers")?,
-            controller: member::<Vec<Owner>>(&metadata, "ownerReferences")?.into_iter().find(|owner| owner.controller),
-            annotations: annotations
-                .map(|(key, value)| Ok((key, serde_json::from_str(value.get())?)))
-                .collect::<Result<_, serde_json::Error>>()?,
-            text: serde_json::to_string(&top)?.into(),
+            name: Name { namespace: metadata.get("namespace")?, name: metadata.get("name")? },
+            uid: metadata.get("uid")?,
+            resource_version: metadata.get("resourceVersion")?,
+            generation: metadata.get("generation")?,
+            deleting: metadata.get::<Option<String>>("deletionTimestamp")?.is_some(),
+            finalizers,
+            controller: metadata.get::<Vec<Owner>>("ownerReferences")?.into_iter().find(|owner| owner.controller),
+            annotations: annotations.collect::<Result<_, _>>()?,
+            text: top.text().into(),
             managed_fields,
             ready: OnceLock::new(),
         })
@@ -82,9 +81,9 @@ impl Object {
 
     /// Keeps only what tells an object and its version from others. An annotation may hold a copy of the content.
     pub fn parse_slim(kind: &Kind, json: &str) -> Result<Self, serde_json::Error> {
-        let mut metadata: Members = member(&serde_json::from_str(json)?, "metadata")?;
-        metadata.retain(|name, _| ["name", "namespace", "uid", "resourceVersion", "labels"].contains(&name.as_str()));
-        Self::parse(kind, &serde_json::to_string(&BTreeMap::from([("metadata", metadata)]))?)
+        let mut metadata: Members = serde_json::from_str::<Members>(json)?.get("metadata")?;
+        metadata.retain(|name| ["name", "namespace", "uid", "resourceVersion", "labels"].contains(&name));
+        Self::parse(kind, &format!(r#"{{"metadata":{}}}"#, metadata.text()))
     }
 
     pub fn text(&self) -> &str {
@@ -98,7 +97,12 @@ impl Object {
 
     /// One top-level member, or null.
     pub fn part(&self, name: &str) -> Value {
-        serde_json::from_str::<Members>(&self.text).and_then(|top| member(&top, name)).unwrap_or_default()
+        self.part_as(name)
+    }
+
+    /// One top-level member, or the default if it is absent or of another shape.
+    pub fn part_as<'a, T: Deserialize<'a> + Default>(&'a self, name: &str) -> T {
+        serde_json::from_str::<Members>(&self.text).and_then(|top| top.get(name)).unwrap_or_default()
     }
 
     pub fn managed_fields(&self) -> String {
@@ -107,7 +111,8 @@ impl Object {
 
     /// One of the annotations under [`names::PREFIX`].
     pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.annotations.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
+        let key = key.strip_prefix(names::PREFIX)?;
+        self.annotations.iter().find(|(name, _)| **name == *key).map(|(_, value)| &**value)
     }
 
     /// Whether a yes-or-no annotation says yes.
@@ -181,11 +186,6 @@ impl Object {
     pub fn address(&self, kind: &Kind) -> Address {
         Address { kind: kind.clone(), name: self.name.clone() }
     }
-}
-
-fn member<'a, T: Deserialize<'a> + Default>(members: &Members<'a>, name: &str) -> Result<T, serde_json::Error> {
-    let found = members.get(name).map(|raw| serde_json::from_str::<Option<T>>(raw.get())).transpose()?;
-    Ok(found.flatten().unwrap_or_default())
 }
 
 #[cfg(test)]

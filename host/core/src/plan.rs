@@ -1,6 +1,6 @@
 //! From what a parent should have and what it has, to the writes that close the gap.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 use serde_json::{Value, json};
 
@@ -173,12 +173,14 @@ impl Write {
                 "blockOwnerDeletion": block_deletion,
             }]);
         }
-        let mut intent = body.clone();
+        let mut intent = Cow::Borrowed(&body);
         for path in &child.leave {
-            json::remove(&mut intent, path);
+            json::remove(intent.to_mut(), path);
         }
-        hide_secret_content(&mut intent, &child.address.kind);
-        let intent = Digest::of(intent.to_string()).hex()[..12].to_owned();
+        if child.address.kind.is(&Kind::SECRET) {
+            hide_secret_content(intent.to_mut());
+        }
+        let intent = Digest::of_json(&intent).short().to_owned();
         Self {
             body,
             is_repair: situation.receipts.get(&child.key).is_some_and(|receipt| receipt.starts_with(&intent)),
@@ -218,24 +220,21 @@ pub fn receipt(child: &Child, write: &Write, stored: &Object, manager: &str) -> 
             }
         }
     }
-    let (mut text, mut value) = (String::new(), stored.value());
-    if hide_secret_content(&mut value, &child.address.kind) {
-        text.push_str(&stored.resource_version);
+    let (mut text, mut value) = (Vec::with_capacity(stored.text().len()), stored.value());
+    if child.address.kind.is(&Kind::SECRET) {
+        hide_secret_content(&mut value);
+        text.extend(stored.resource_version.bytes());
     }
     fields::write_owned(&ours, &value, &mut text);
     format!("{}{}", write.intent, Digest::of(text).short())
 }
 
 /// Receipts are in the parent's status, so a Secret's version stands in for its content.
-fn hide_secret_content(object: &mut Value, kind: &Kind) -> bool {
-    let is_secret = kind.is(&Kind::SECRET);
-    if is_secret {
-        json::remove(object, &["data".into()]);
-        if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
-            annotations.remove(names::CONTENT_DIGEST);
-        }
+fn hide_secret_content(secret: &mut Value) {
+    json::remove(secret, &["data".into()]);
+    if let Some(Value::Object(annotations)) = secret.pointer_mut("/metadata/annotations") {
+        annotations.remove(names::CONTENT_DIGEST);
     }
-    is_secret
 }
 
 #[cfg(test)]

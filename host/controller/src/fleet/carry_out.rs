@@ -191,7 +191,7 @@ impl<'a> Pass<'a> {
         if std::mem::replace(&mut self.memo.marks, marks) != marks {
             self.memo.contests.clear();
         }
-        let Some(contest) = self.memo.contests.get(&child.key) else { return Ok(()) };
+        let Some(contest) = self.memo.contest(&child.key) else { return Ok(()) };
         let (next, problem) = (contest.repairs.next(backoff), contested(child, contest));
         if next <= Instant::now() {
             return Ok(());
@@ -212,9 +212,9 @@ impl<'a> Pass<'a> {
             _ => ("Updated", format!("Updated {address}")),
         };
         fleet.events.normal(&fleet.parents.kind, &self.parent, reason, &message);
-        let earlier = self.memo.contests.get(&child.key).map(|contest| contest.repairs);
+        let earlier = self.memo.contest(&child.key).map(|contest| contest.repairs);
         let repairs = Repairs::count(earlier, Instant::now(), &fleet.host.options.backoff);
-        self.memo.contests.insert(child.key.clone(), Contest { repairs, rival });
+        self.memo.record(Contest { key: child.key.clone(), repairs, rival });
     }
 
     async fn refused(&mut self, child: &Child, write: &Write, before: Option<&Object>, error: api::Error) -> Halt {

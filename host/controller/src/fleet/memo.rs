@@ -1,6 +1,6 @@
 //! What is remembered of a parent between reconciles. Losing it costs at most an early retry.
 
-use std::{collections::HashMap, time::Instant};
+use std::time::Instant;
 
 use operon_core::backoff::Repairs;
 
@@ -18,12 +18,12 @@ pub struct Memo {
     pub due: Option<Instant>,
     /// A digest of the parent's labels and annotations when a child was last written.
     pub marks: u64,
-    /// By child key.
-    pub contests: HashMap<String, Contest>,
+    pub contests: Vec<Contest>,
 }
 
 /// The recent writes to one child.
 pub struct Contest {
+    pub key: String,
     pub repairs: Repairs,
     /// Who changed which field, as far as the last repair showed.
     pub rival: Option<String>,
@@ -39,6 +39,17 @@ impl Memo {
                 Cause::Sweep => self.holding,
                 Cause::Due => false,
             }
+    }
+
+    pub fn contest(&self, key: &str) -> Option<&Contest> {
+        self.contests.iter().find(|contest| contest.key == key)
+    }
+
+    pub fn record(&mut self, contest: Contest) {
+        self.contests.retain(|earlier| earlier.key != contest.key);
+        // Every parent has one of these lists, so none gets room to spare.
+        self.contests.reserve_exact(1);
+        self.contests.push(contest);
     }
 
     pub fn again_by(&mut self, time: Instant) {

@@ -12,7 +12,9 @@ use operon_core::{
     json::text,
     keep::Keep,
     kind::Name,
-    names, plan,
+    names,
+    output::Output,
+    plan,
     problem::{Problem, Reason},
     program::Program,
     rejection::Meaning,
@@ -70,6 +72,13 @@ pub(super) fn owner(fleet: &Fleet, parent: &Name) -> Owner {
     Owner { plugin: fleet.plugin.clone(), parent: parent.clone() }
 }
 
+struct Served {
+    report: Report,
+    failure: Option<Problem>,
+    /// The output, if nothing of it is left to do.
+    carried_out: Option<Output>,
+}
+
 impl Pass<'_> {
     async fn converge(&mut self) -> Result<(), Halt> {
         for _ in 0..ATTEMPTS {
@@ -94,17 +103,26 @@ impl Pass<'_> {
             return self.write_status(status::paused(&status, &why, self.parent.generation, &crate::now())).await;
         }
         let serving = self.ready_revision().ok_or(Halt::Wait)?;
-        let (mut report, failure) = match self.serve(&serving, &status).await {
+        let Served { mut report, failure, carried_out } = match self.serve(&serving, &status).await {
             Ok(served) => served,
-            Err(Halt::Failed(problem)) => (Report::stopped_by(problem.clone(), &status), Some(problem)),
+            Err(Halt::Failed(problem)) => Served {
+                report: Report::stopped_by(problem.clone(), &status),
+                failure: Some(problem),
+                carried_out: None,
+            },
             Err(halt) => return Err(halt),
         };
         report.record.revision = serving.revision.clone();
         self.report(report, &status).await?;
-        failure.map_or(Ok(()), |problem| Err(Halt::Failed(problem)))
+        failure.map_or(Ok(()), |problem| Err(Halt::Failed(problem)))?;
+        // If the written children don't change the render, a second reconcile would find nothing to do.
+        if let Some(output) = carried_out.filter(|_| self.wrote_children && !serving.program.description.has_needs()) {
+            self.wrote_children = self.call(&serving, "render", Program::render, self.observed()).await != Ok(output);
+        }
+        Ok(())
     }
 
-    async fn serve(&mut self, serving: &Arc<Serving>, status: &Value) -> Result<(Report, Option<Problem>), Halt> {
+    async fn serve(&mut self, serving: &Arc<Serving>, status: &Value) -> Result<Served, Halt> {
         self.meet_needs(serving).await?;
         let output = self.call(serving, "render", Program::render, self.observed()).await?;
         self.publish(&output.catalog, serving.program.description.finalizes).await?;
@@ -119,7 +137,11 @@ impl Pass<'_> {
             self.memo.again_by(Instant::now() + delay);
         }
         let added = || plan::additions(&output, &self.live(), self.fleet.api.manager()).filter(|_| failure.is_none());
-        Ok((Report { verdict, assessment, drift: obstacles.drift.or_else(added), record }, failure))
+        let is_complete = obstacles.is_empty();
+        let report = Report { verdict, assessment, drift: obstacles.drift.or_else(added), record };
+        // A kept child decides on the finalizer only once it exists.
+        let is_final = is_complete && !output.children.iter().any(|child| child.keep.is_unowned());
+        Ok(Served { report, failure, carried_out: is_final.then_some(output) })
     }
 
     /// The finalizer is there before anything that needs cleaning up is, and until the last of that has gone.
