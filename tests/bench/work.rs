@@ -104,8 +104,8 @@ pub async fn scale(samples: &mut Samples) {
     leader.terminate();
     repair(&plane, &mut services, apps - 1).await;
     samples.add("takeover s", started.elapsed().as_secs_f64());
-    assert!(follower.log().contains("Created Service"), "the old leader made the repair");
     follower.reaches("operon_reconciles_total", 2 * apps).await;
+    assert!(follower.log().contains("Created Service"), "the old leader made the repair");
     // The repair took a deletion and an apply.
     samples.add("idle writes", plane.writes().await - before - 2.0);
     samples.add("repair in resync ms", repair_p99(&plane, &mut services).await);

@@ -24,6 +24,9 @@ const JSON: &str = "application/json";
 pub(crate) const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 pub(crate) const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const LONGEST_HOLD: Duration = Duration::from_secs(60);
+/// Spares the API server a second parse, in which it looks for duplicate keys that a tree can't have. An apply with an
+/// unknown field fails all the same.
+const FORCED: &str = "&force=true&fieldValidation=Ignore";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -244,13 +247,12 @@ impl Api {
 
     /// A forced server-side apply.
     pub async fn apply(&self, kind: &Kind, body: &Value) -> Result<Object> {
-        self.write(Method::PATCH, kind, kind.path(&name_of(body)), "&force=true", "application/apply-patch+yaml", body)
-            .await
+        self.write(Method::PATCH, kind, kind.path(&name_of(body)), FORCED, "application/apply-patch+yaml", body).await
     }
 
     /// What [`Api::apply`] would answer. Nothing is stored.
     pub async fn try_apply(&self, kind: &Kind, body: &Value) -> Result<Object> {
-        let query = "&force=true&dryRun=All";
+        let query = &format!("{FORCED}&dryRun=All");
         self.write(Method::PATCH, kind, kind.path(&name_of(body)), query, "application/apply-patch+yaml", body).await
     }
 

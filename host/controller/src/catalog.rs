@@ -35,15 +35,19 @@ pub struct Catalog {
     changed: Notify,
 }
 
-/// One owner's entries, by key. A map would take several times their size.
-type Few = Box<[(String, String)]>;
+#[derive(Default)]
+struct Page {
+    /// By key; a map would take several times their size. An owner with none has withdrawn them.
+    entries: Box<[(String, String)]>,
+    may_be_stored: bool,
+}
 
 #[derive(Default)]
 struct Book {
-    /// What the catalog should hold. An owner with no entries has withdrawn them.
-    entries: HashMap<Owner, Few>,
-    /// The owners that may have a stored entry. `None` until the catalog has been read.
-    stored: Option<HashSet<Owner>>,
+    /// What the catalog should hold.
+    pages: HashMap<Owner, Page>,
+    /// Until the catalog has been read, it may hold anyone's entries.
+    is_read: bool,
     /// Parents to wake when their entries have gone.
     waiting: HashSet<Owner>,
     /// The versions of the ConfigMaps after the last round, to tell its echo from someone's edit.
@@ -53,13 +57,11 @@ struct Book {
 
 impl Catalog {
     pub fn publish(&self, owner: Owner, entries: Entries) {
-        let (entries, mut book) = (Few::from_iter(entries), self.book.lock());
-        let unchanged = match book.entries.get(&owner) {
-            Some(known) => *known == entries,
-            None => entries.is_empty() && !book.may_hold(&owner),
-        };
+        let (entries, mut book) = (Box::from_iter(entries), self.book.lock());
+        let unchanged =
+            book.pages.get(&owner).map_or(entries.is_empty() && book.is_read, |known| known.entries == entries);
         if !unchanged {
-            book.entries.insert(owner, entries);
+            book.pages.entry(owner).or_default().entries = entries;
             self.changed.notify_one();
         }
     }
@@ -76,7 +78,8 @@ impl Catalog {
     }
 
     pub fn may_hold_entries_of(&self, plugin: &str) -> bool {
-        self.book.lock().stored.as_ref().is_none_or(|stored| stored.iter().any(|owner| owner.plugin == plugin))
+        let book = self.book.lock();
+        !book.is_read || book.pages.iter().any(|(owner, page)| page.may_be_stored && owner.plugin == plugin)
     }
 
     /// Why the last round failed, if it did.
@@ -92,14 +95,15 @@ impl Catalog {
 
 impl Book {
     fn may_hold(&self, owner: &Owner) -> bool {
-        self.stored.as_ref().is_none_or(|stored| stored.contains(owner))
+        !self.is_read || self.pages.get(owner).is_some_and(|page| page.may_be_stored)
     }
 }
 
 /// Runs while this process leads.
 pub async fn keep(host: Arc<Host>) {
     let catalog = &host.catalog;
-    let _watch = Watch::start(&host.api, &Kind::CONFIG_MAP, selection(&host), host.options.watch_timeout, {
+    let versions = Selection { metadata_only: true, ..selection(&host) };
+    let _watch = Watch::start(&host.api, &Kind::CONFIG_MAP, versions, host.options.watch_timeout, {
         let host = host.clone();
         move |_, notice| match notice {
             Notice::Changed((_, Some(new))) if host.catalog.book.lock().versions.contains(&new.resource_version) => {}
@@ -154,7 +158,7 @@ async fn round(host: &Host) -> api::Result<()> {
     let stored: BTreeMap<usize, Entries> =
         shards.iter().map(|(number, shard)| (*number, shard.part_as("data"))).collect();
 
-    let (writes, owners) = decide(host, &stored);
+    let (writes, emptied) = decide(host, &stored);
     for (number, entries) in writes {
         match write(host, number, shards.remove(&number).zip(stored.get(&number)), entries).await? {
             Some(written) => drop(shards.insert(number, written)),
@@ -162,36 +166,45 @@ async fn round(host: &Host) -> api::Result<()> {
         }
     }
     let mut book = host.catalog.book.lock();
-    book.entries.retain(|owner, entries| !entries.is_empty() || owners.contains(owner));
-    book.stored = Some(owners);
+    for owner in &emptied {
+        book.pages.get_mut(owner).into_iter().for_each(|page| page.may_be_stored = false);
+    }
+    book.pages.retain(|_, page| page.may_be_stored || !page.entries.is_empty());
     book.versions = shards.into_values().map(|shard| shard.resource_version).collect();
     Ok(())
 }
 
-/// The ConfigMaps to write, and the owners that will then have entries.
-fn decide(host: &Host, stored: &BTreeMap<usize, Entries>) -> (Vec<(usize, Entries)>, HashSet<Owner>) {
+/// The ConfigMaps to write, and the owners that will then have no entries.
+fn decide(host: &Host, stored: &BTreeMap<usize, Entries>) -> (Vec<(usize, Entries)>, Vec<Owner>) {
     let is_gone = host.departures();
     let mut book = host.catalog.book.lock();
-    let (mut may_be_stored, mut found) = (HashSet::new(), HashMap::<Owner, Vec<_>>::new());
+    book.pages.values_mut().for_each(|page| page.may_be_stored = false);
+    let mut found = HashMap::<Owner, Vec<_>>::new();
     for (key, value) in stored.values().flatten() {
         let Some(owner) = Owner::of(key) else { continue };
-        // An entry stays as it was found until its parent goes or a successful render says otherwise.
-        if !book.entries.contains_key(&owner) {
-            found.entry(owner.clone()).or_default().push((key.clone(), value.clone()));
+        match book.pages.get_mut(&owner) {
+            Some(page) => page.may_be_stored = true,
+            None => found.entry(owner).or_default().push((key, value)),
         }
-        may_be_stored.insert(owner);
     }
-    book.entries
-        .extend(found.into_iter().map(|(owner, entries)| (owner, Entries::from_iter(entries).into_iter().collect())));
-    book.entries.iter_mut().filter(|(owner, _)| is_gone(owner)).for_each(|(_, entries)| *entries = Few::default());
+    // An entry stays as it was found until its parent goes or a successful render says otherwise.
+    for (owner, entries) in found {
+        let entries = BTreeMap::from_iter(entries).into_iter().map(|(key, value)| (key.clone(), value.clone()));
+        book.pages.insert(owner, Page { entries: entries.collect(), may_be_stored: true });
+    }
+    book.is_read = true;
 
-    let wanted = book.entries.values().flatten().map(|(key, value)| (key.as_str(), value.as_str())).collect();
-    let writes = catalog::arrange(stored, &wanted);
-    let owners: HashSet<_> =
-        book.entries.iter().filter(|(_, entries)| !entries.is_empty()).map(|(owner, _)| owner.clone()).collect();
-    may_be_stored.extend(owners.iter().cloned());
-    book.stored = Some(may_be_stored);
-    (writes, owners)
+    let mut emptied = Vec::new();
+    for (owner, page) in &mut book.pages {
+        if page.entries.is_empty() || is_gone(owner) {
+            page.entries = Box::default();
+            emptied.push(owner.clone());
+        } else {
+            page.may_be_stored = true;
+        }
+    }
+    let wanted = book.pages.values().flat_map(|page| &page.entries).map(|(key, value)| (key.as_str(), value.as_str()));
+    (catalog::arrange(stored, &wanted.collect()), emptied)
 }
 
 async fn write(
@@ -215,9 +228,8 @@ async fn write(
         return api.delete(kind, &shard).await.map(|()| None);
     }
     let removed = before.keys().filter(|key| !entries.contains_key(*key)).map(|key| (key.clone(), Value::Null));
-    let changed = entries
-        .iter()
-        .filter(|(key, value)| before.get(*key) != Some(value))
-        .map(|(key, value)| (key.clone(), json!(value)));
-    api.amend(kind, &shard, json!({ "data": removed.chain(changed).collect::<Map<_, _>>() })).await.map(Some)
+    let mut data: Map<_, _> = removed.collect();
+    let changed = entries.into_iter().filter(|(key, value)| before.get(key) != Some(value));
+    data.extend(changed.map(|(key, value)| (key, value.into())));
+    api.amend(kind, &shard, Value::from_iter([("data", data)])).await.map(Some)
 }

@@ -24,6 +24,7 @@ pub struct DotnetApp;
 type App = Input<DotnetApp>;
 
 operon_sdk::export!(DotnetApp);
+operon_sdk::quick_allocator!();
 
 impl Plugin for DotnetApp {
     type Spec = Spec;
@@ -117,12 +118,15 @@ impl Plugin for DotnetApp {
 }
 
 fn deployment(app: &App) -> Result<Value, Error> {
-    Ok(json!({
+    let mut deployment = json!({
         "apiVersion": "apps/v1",
         "kind": "Deployment",
         "metadata": { "name": app.metadata.name, "labels": labels(app) },
-        "spec": { "replicas": app.spec.replicas, "selector": selector(app), "template": pod::template(app)? },
-    }))
+        "spec": { "replicas": app.spec.replicas, "selector": selector(app) },
+    });
+    // `json!` would copy it.
+    deployment["spec"]["template"] = pod::template(app)?;
+    Ok(deployment)
 }
 
 fn service(app: &App) -> Value {

@@ -98,5 +98,5 @@ fn env(app: &App) -> Result<Vec<Value>, Error> {
         }
         env[name] = json!({ "name": name, "valueFrom": source });
     }
-    Ok(members(&env).map(|(_, variable)| variable.clone()).collect())
+    Ok(env.as_object_mut().into_iter().flatten().map(|(_, variable)| variable.take()).collect())
 }

@@ -75,19 +75,24 @@ impl<P: Plugin> Input<P> {
     }
 
     pub(crate) fn from_wit(input: wit::Input) -> Result<Self, Error> {
-        let context: Value = parse(&input.context)?;
+        let context = tree(&input.context)?;
         let mut parsed = Self::parse(context["plugin"].as_str().unwrap_or_default(), &input.parent, &input.config)?;
         for child in input.children {
-            parsed.children.insert(child.key, parse(&child.object)?);
+            parsed.children.insert(child.key, tree(&child.object)?);
         }
         for found in input.related {
             parsed
                 .related
-                .push((found.key, found.objects.iter().map(|object| parse(object)).collect::<Result<_, _>>()?));
+                .push((found.key, found.objects.iter().map(|object| tree(object)).collect::<Result<_, _>>()?));
         }
         parsed.secrets = input.secrets.into_iter().map(|secret| (secret.name, secret.value)).collect();
         Ok(parsed)
     }
+}
+
+/// A tree takes any field, so there is none to keep track of for an error.
+fn tree(text: &str) -> Result<Value, Error> {
+    serde_json::from_str(text).map_err(|error| Error::Invalid(error.to_string()))
 }
 
 /// Errors name the field, and not a position in JSON that the user never saw.

@@ -1,5 +1,6 @@
 //! Write an Operon plugin: implement [`Plugin`], then call [`export!`]. [`testing`] runs it under `cargo test`.
 
+mod allocator;
 mod api;
 mod assessment;
 mod description;
@@ -16,6 +17,8 @@ mod schema;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 
+#[doc(hidden)]
+pub use allocator::Allocator;
 pub use api::{Api, Column};
 pub use assessment::{Assessment, Health, Verdict};
 pub use bindings::operon::plugin::types::Error;

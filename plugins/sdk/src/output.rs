@@ -17,7 +17,8 @@ pub struct Child(pub(crate) wit::Child);
 impl Child {
     /// The host fills in the namespace, the owner reference and its own labels, and drops nulls.
     pub fn new(key: &str, object: Value) -> Self {
-        Self::of(key, wit::Content::Object(object.to_string()))
+        // `to_string` would pass each piece through `fmt`.
+        Self::of(key, wit::Content::Object(serde_json::to_string(&object).expect("a tree has only text for keys")))
     }
 
     /// A child that can't be rendered yet. Whatever exists under its key stays as it is.
