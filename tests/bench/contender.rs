@@ -70,19 +70,17 @@ impl Contender {
         peak_mib(&self.process).unwrap()
     }
 
-    /// Waits until the sum of one of Operon's metrics is at least this.
+    /// The sum of one of Operon's metrics, once it serves them.
+    pub fn metric(&self, metric: &str) -> Option<usize> {
+        let mut stream = TcpStream::connect(self.log().split_once("http://")?.1.lines().next()?).ok()?;
+        let mut answer = String::new();
+        stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").and_then(|()| stream.read_to_string(&mut answer)).ok()?;
+        let series = answer.lines().filter(|line| line.split(['{', ' ']).next() == Some(metric));
+        series.map(|line| line.rsplit(' ').next()?.parse::<usize>().ok()).sum()
+    }
+
     pub async fn reaches(&self, metric: &str, least: usize) {
-        let value = || {
-            let mut stream = TcpStream::connect(self.log().split_once("http://")?.1.lines().next()?).ok()?;
-            let mut answer = String::new();
-            stream
-                .write_all(b"GET /metrics HTTP/1.0\r\n\r\n")
-                .and_then(|()| stream.read_to_string(&mut answer))
-                .ok()?;
-            let series = answer.lines().filter(|line| line.split(['{', ' ']).next() == Some(metric));
-            series.map(|line| line.rsplit(' ').next()?.parse::<usize>().ok()).sum::<Option<usize>>()
-        };
-        while value() < Some(least) {
+        while self.metric(metric) < Some(least) {
             tokio::time::sleep(Duration::from_millis(250)).await;
         }
     }

@@ -123,8 +123,7 @@ pub async fn scale(samples: &mut Samples) {
     while !matches!(deployments.next().await.unwrap(), WatchEvent::Modified(_)) {}
     drop(deployments);
     samples.add("repair in rollout ms", repair_p99(&plane, &mut plane.watch(&Kind::SERVICE).await).await);
-    let moved = plane.kubectl("get deployments -o jsonpath={..metadata.generation}");
-    assert!(moved.contains(&b'1'), "the rollout ended before the repairs did");
+    assert!(restarted.metric("operon_queue_depth") > Some(100), "the rollout ended before the repairs did");
 }
 
 type Changes<'a> = &'a mut (dyn Stream<Item = WatchEvent<DynamicObject>> + Unpin);
