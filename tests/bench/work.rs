@@ -142,6 +142,8 @@ async fn repair_p99(plane: &Plane, services: Changes<'_>) -> f64 {
     let mut times = Vec::new();
     for number in (0..plane.apps).step_by(plane.apps / REPAIRS) {
         times.push(repair(plane, services, number).await);
+        // Other work gives way to a repair, so it gets time to fill the API server's queues again.
+        tokio::time::sleep(Duration::from_millis(50)).await;
     }
     percentile(times, 0.99)
 }

@@ -4,6 +4,7 @@ mod carry_out;
 mod memo;
 mod needs;
 mod pass;
+mod precedence;
 mod reconcile;
 mod release;
 mod roster;
@@ -63,6 +64,7 @@ pub struct Fleet {
     /// The UIDs of parents that were seen being deleted with `--cascade=orphan`. They say so only for a moment.
     orphaning: Arc<Mutex<HashSet<String>>>,
     calls: Semaphore,
+    precedence: precedence::Precedence,
     memos: Mutex<HashMap<Name, memo::Memo>>,
     /// Until then, the API server is taken not to know the parent kind when it checks owner references.
     owner_kind_unknown: Mutex<Option<Instant>>,
@@ -109,6 +111,7 @@ impl Fleet {
             children: RwLock::default(),
             roster: RwLock::default(),
             calls: Semaphore::new(calls_at_once()),
+            precedence: Default::default(),
             memos: Mutex::default(),
             owner_kind_unknown: Mutex::default(),
             was_forbidden: AtomicBool::new(false),

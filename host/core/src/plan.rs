@@ -80,6 +80,10 @@ pub struct Write {
 }
 
 impl Step<'_> {
+    pub fn is_repair(&self) -> bool {
+        matches!(&self.action, Action::Create(write) | Action::Update(write, _) if write.is_repair)
+    }
+
     /// The write of a step that asks for something new, and the object that it changes.
     pub fn change(&self) -> Option<(&Write, Option<&Object>)> {
         match &self.action {

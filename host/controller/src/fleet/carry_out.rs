@@ -57,6 +57,7 @@ impl<'a> Pass<'a> {
             verdicts = self.call(serving, "assess", Program::assess, self.observed().judged_by(output)).await?.children;
         }
         plan.order(&verdicts);
+        self.claim = plan.steps.iter().any(Step::is_repair).then(|| self.fleet.precedence.claim());
         match self.vet(&plan.steps).await {
             Err(Halt::Failed(problem)) => obstacles.add(problem),
             other => other?,

@@ -19,7 +19,7 @@ use operon_core::{
     rejection::Meaning,
 };
 
-use super::{Fleet, Serving, memo::Memo, survey::children_of};
+use super::{Fleet, Serving, memo::Memo, precedence::Claim, survey::children_of};
 use crate::{api, cache::Ticket, metrics::by_plugin_and, watch::Watch};
 
 /// Why a reconcile ends early.
@@ -47,6 +47,8 @@ pub struct Pass<'a> {
     pub parent: Arc<Object>,
     pub memo: Memo,
     pub wrote_children: bool,
+    /// Held while a plan with a repair is carried out.
+    pub claim: Option<Claim<'a>>,
     /// The receipts of this reconcile's applies, by child key, so that starting over repeats none.
     pub unreported: BTreeMap<String, String>,
     /// What the plugin asked for. Its `live` is unused.
@@ -77,6 +79,7 @@ impl<'a> Pass<'a> {
             seen,
             memo: Memo::default(),
             wrote_children: false,
+            claim: None,
             unreported: BTreeMap::new(),
             needed: Observed::default(),
             confirmed: false,
@@ -146,13 +149,21 @@ impl<'a> Pass<'a> {
         self.seen.push((address.clone(), object));
     }
 
+    /// Comes before a request, whose answer the ticket is for.
+    async fn give_way(&self) -> Ticket {
+        if self.claim.is_none() {
+            self.fleet.precedence.give_way().await;
+        }
+        Ticket::now()
+    }
+
     /// Awaits a write to a child, and takes in its answer.
     pub async fn write_child(
         &mut self,
         address: &Address,
         request: impl Future<Output = api::Result<Object>>,
     ) -> api::Result<Arc<Object>> {
-        let ticket = Ticket::now();
+        let ticket = self.give_way().await;
         let stored = Arc::new(request.await?);
         if let Some(watch) = self.watch(&address.kind) {
             watch.note(ticket, &stored);
@@ -179,7 +190,7 @@ impl<'a> Pass<'a> {
 
     async fn read_parent(&mut self) -> Result<(), Halt> {
         let parents = &self.fleet.parents;
-        let ticket = Ticket::now();
+        let ticket = self.give_way().await;
         let current = self.fleet.api.get(&parents.kind, &self.parent.name).await;
         let current = current.map_err(|error| self.halt(&error, error.problem("read the parent")))?;
         let current = Arc::new(current.filter(|current| current.uid == self.parent.uid).ok_or(Halt::Wait)?);
@@ -206,7 +217,7 @@ impl<'a> Pass<'a> {
         request: impl Future<Output = api::Result<Object>>,
         explain: impl FnOnce(&api::Error) -> Problem,
     ) -> Result<(), Halt> {
-        let ticket = Ticket::now();
+        let ticket = self.give_way().await;
         match request.await {
             Ok(stored) => {
                 (self.parent, self.confirmed) = (Arc::new(stored), true);

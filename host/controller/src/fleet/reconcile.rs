@@ -128,7 +128,9 @@ impl Pass<'_> {
         self.publish(&output.catalog, serving.program.description.finalizes).await?;
 
         let mut record = Record::of(status);
-        let obstacles = self.carry_out(serving, &output, &mut record.receipts).await?;
+        let obstacles = self.carry_out(serving, &output, &mut record.receipts).await;
+        self.claim = None;
+        let obstacles = obstacles?;
 
         let assessment = self.call(serving, "assess", Program::assess, self.observed().judged_by(&output)).await;
         let (verdict, failure) = obstacles.weigh(&assessment);
