@@ -81,13 +81,13 @@ impl Samples {
         println!(
             "\n| Cold start on 2,000 apps | Seconds | CPU seconds | The API server's | Peak MiB | Writes an app |\n|---|---|---|---|---|---|"
         );
-        for who in CONTENDERS {
+        for who in CONTENDERS.into_iter().filter(|who| self.0.contains_key(&format!("{who} 2000 s"))) {
             let [time, cpu, server, memory, writes] =
                 ["s", "cpu", "server cpu", "MiB", "writes"].map(|what| self.median(&format!("{who} 2000 {what}")));
             println!("| {who} | {time:.1} | {cpu:.2} | {server:.1} | {memory:.0} | {writes:.2} |");
         }
-        println!("\nCompiling dotnetapp peaks at {:.0} MiB, in a process of its own.", self.median("compile MiB"));
         if has_starts {
+            println!("\nCompiling dotnetapp peaks at {:.0} MiB, in a process of its own.", self.median("compile MiB"));
             fs::write(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/performance.svg"), self.chart()).unwrap();
         }
     }
