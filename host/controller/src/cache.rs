@@ -99,6 +99,7 @@ impl Cache {
     /// Swaps in a whole list. What vanished while no watch ran is among the changes.
     pub(crate) fn end_list(&self, listed: Vec<Arc<Object>>) -> Vec<Change> {
         let mut state = self.0.write();
+        #[expect(clippy::mutable_key_type, reason = "only the name is hashed, and that never changes")]
         let mut old = std::mem::take(&mut state.objects);
         *state = State { listed: Some(Instant::now()), ..State::default() };
         let mut changes = Vec::new();
