@@ -9,7 +9,7 @@ PATH=$(scripts/node-tools.sh node-linters @biomejs/biome@2.6.11 typescript@7.1.2
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-shellcheck --external-sources .ci/run scripts/*.sh deploy/image/*.sh tests/node/*.sh plugins/database/scripts/*.sh
+shellcheck --external-sources .ci/run scripts/*.sh deploy/image/*.sh tests/*/*.sh plugins/database/scripts/*.sh
 actionlint
 KUBECONFIG=$scratch/none helm lint --strict --quiet --kube-version 1.34.0 --set image.repository=localhost/operon \
   deploy/helm/operon tests/node/legacy-chart

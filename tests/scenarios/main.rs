@@ -12,6 +12,7 @@ mod dotnetapp;
 mod hazards;
 mod hooks;
 mod identity;
+mod installers;
 mod kit;
 mod moving;
 mod offline;
