@@ -5,7 +5,8 @@ use std::{
     fs::{self, File},
     net::TcpListener,
     process::{Child, Command},
-    time::{Duration, SystemTime},
+    thread,
+    time::{Duration, Instant, SystemTime},
 };
 
 use rustix::process::{Pid, Signal, geteuid, kill_process};
@@ -14,6 +15,7 @@ use super::DATABASE;
 use crate::harness::*;
 
 const PASSWORD: &str = "Drawn0nce";
+const GRACE: Duration = Duration::from_secs(30);
 
 struct Pods {
     desk: Desk,
@@ -78,9 +80,14 @@ impl Pods {
         eventually("the server", async || if self.is_ready(pod) { Ok(()) } else { Err(self.desk.read("log")) }).await;
     }
 
+    /// Redis ignores SIGTERM while it writes out what it has just copied, so it is asked until the kubelet would kill it.
     fn stop(server: &mut Child) {
-        let _ = kill_process(Pid::from_child(server), Signal::TERM);
-        let _ = server.wait();
+        let asked = Instant::now();
+        while matches!(server.try_wait(), Ok(None)) {
+            let signal = if asked.elapsed() < GRACE { Signal::TERM } else { Signal::KILL };
+            let _ = kill_process(Pid::from_child(server), signal);
+            thread::sleep(Duration::from_millis(200));
+        }
     }
 }
 
