@@ -9,7 +9,7 @@ WORKSPACES := . plugins tests/guests
 # The scenarios spend most of their time waiting, and starting API servers, whose garbage collector then needn't run.
 SCENARIOS := PATH="$$(scripts/test-tools.sh):$$PATH" GOGC=400 RUST_TEST_THREADS=$${RUST_TEST_THREADS:-$$((2 * $$(nproc)))}
 
-.PHONY: demo test test-node test-dist chaos bench lint generate builtins check-builtins image dist operon release guests
+.PHONY: demo test test-node test-dist chaos bench lint lint-rust lint-others generate builtins check-builtins image dist operon release guests
 
 ## A narrated tour on a throwaway local cluster.
 demo: operon
@@ -38,11 +38,15 @@ bench:
 	PATH="$$(scripts/venv.sh kopf kopf==1.45.2):$$PATH" OPERON_CACHE_DIR=$${OPERON_CACHE_DIR:-$${XDG_CACHE_HOME:-$$HOME/.cache}/operon} \
 		cargo bench --locked --bench fleet -- $(PARTS)
 
-lint:
+lint: lint-rust lint-others
+
+lint-rust:
 	for dir in $(WORKSPACES); do \
 		cargo fmt --manifest-path $$dir/Cargo.toml --all --check && \
 		cargo clippy --manifest-path $$dir/Cargo.toml --target-dir target --locked --workspace --all-targets -- -D warnings || exit 1; \
 	done
+
+lint-others:
 	scripts/lint.sh
 
 ## Rewrites the files that are made from others: the chart's and kustomize's manifests, and the kit's list of kinds.
