@@ -6,7 +6,7 @@ DIST := operon-$(VERSION)-$(shell uname -m)-linux
 BUILTINS := database dotnetapp template
 GUESTS := puppet wasi-user
 WORKSPACES := . plugins tests/guests
-# The scenarios spend most of their time waiting, and starting API servers, whose garbage collector then needn't run.
+# Two scenarios a core keep it busy while one waits. Their API servers are short-lived, so Go collects garbage less often.
 SCENARIOS := PATH="$$(scripts/test-tools.sh):$$PATH" GOGC=400 RUST_TEST_THREADS=$${RUST_TEST_THREADS:-$$((2 * $$(nproc)))}
 
 .PHONY: demo test test-node test-dist chaos bench lint lint-rust lint-others generate builtins check-builtins image dist operon release guests

@@ -3,7 +3,7 @@
 
 cache=${OPERON_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/operon}
 
-# pinned_folder NAME PACKAGE... prints a folder that is another when the packages are.
+# pinned_folder NAME PACKAGE... prints the folder for these packages. Changing a pin gives a new one.
 pinned_folder() { echo "$cache/$1-$(printf '%s\n' "${@:2}" | cksum | cut -d' ' -f1)"; }
 
 # install_once FOLDER COMMAND... has COMMAND make FOLDER, unless one has already.

@@ -5,7 +5,9 @@ set -euo pipefail
 
 operon=$(realpath "$1") image=$(realpath "$2")
 cd "$(dirname "$0")/../.."
-export NODE_HOME=${OPERON_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/operon}/real-node
+# shellcheck source=scripts/cache.sh
+source scripts/cache.sh
+export NODE_HOME=$cache/real-node
 version=${KUBERNETES_VERSION:-1.34.3}
 K8S_BIN=$(scripts/tools.sh node kubernetes-{server,client,node}="$version" etcd=3.4.16)
 PATH=$(dirname "$operon"):$(scripts/test-tools.sh):$PATH
