@@ -22,6 +22,7 @@ mod rollouts;
 mod sandbox;
 mod signatures;
 mod sources;
+mod store;
 mod swaps;
 mod templates;
 mod ui;

@@ -196,7 +196,7 @@ async fn a_host_with_another_built_in_changes_no_revision_until_it_is_taken() {
     // The ledger and the store as a host with an older build of the plugin would have left them.
     let (current, older) =
         (repository("plugins/builtin/dotnetapp.wasm"), with_padding(repository("plugins/builtin/dotnetapp.wasm"), 1));
-    operon_controller::store::write(&world.api, HOST_NAMESPACE, &older).await.unwrap();
+    operon_controller::store::write(&world.api, HOST_NAMESPACE, older.clone()).await.unwrap();
     let mut ledger =
         Ledger::read(&world.api.get(&CONFIG_MAP, &Ledger::name(HOST_NAMESPACE, "dotnetapp")).await.unwrap().unwrap())
             .unwrap();

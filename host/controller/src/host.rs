@@ -205,7 +205,8 @@ impl Host {
     }
 }
 
-/// Runs CPU-bound work on a thread of its own, in the caller's span.
+/// Runs CPU-bound work on a thread of its own, in the caller's span. Whatever goes through a whole component belongs
+/// here: one busy async thread can stop every timer and socket of the runtime, the Lease's and `/healthz` too.
 pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     let span = tracing::Span::current();
     match tokio::task::spawn_blocking(move || span.in_scope(work)).await {

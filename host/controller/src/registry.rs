@@ -17,6 +17,8 @@ use operon_core::{
 };
 use serde_json::{Value, json};
 
+use crate::host::blocking;
+
 const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 const CONFIG: &str = "application/vnd.wasm.config.v0+json";
 const LAYER: &str = "application/wasm";
@@ -185,7 +187,10 @@ impl Repository {
                 return Err(Error::TooLarge);
             }
         }
-        if Digest::of(&bytes) == digest { Ok(bytes) } else { Err(Error::Mismatch(digest.to_string())) }
+        blocking(
+            move || if Digest::of(&bytes) == digest { Ok(bytes) } else { Err(Error::Mismatch(digest.to_string())) },
+        )
+        .await
     }
 
     /// What `cosign sign` has stored for a manifest: bundles among its referrers, and the older `.sig` tag.

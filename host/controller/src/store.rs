@@ -21,7 +21,7 @@ use serde_json::json;
 
 use crate::{
     api::{self, Api, Selection},
-    host::Host,
+    host::{Host, blocking},
 };
 
 fn chunks_of(namespace: &str, digest: &Digest) -> Selection {
@@ -33,7 +33,8 @@ pub async fn read(api: &Api, namespace: &str, digest: &Digest, limit: usize) -> 
         .list(&Kind::CONFIG_MAP, &chunks_of(namespace, digest))
         .await
         .map_err(|error| error.problem("read the store"))?;
-    blob::assemble(digest, &chunks, limit).map_err(|error| match error {
+    let wanted = digest.clone();
+    blocking(move || blob::assemble(&wanted, &chunks, limit)).await.map_err(|error| match error {
         blob::Error::TooLarge => {
             Problem::new(Reason::InvalidComponent, format!("{digest} is larger than limits.component"))
         }
@@ -42,8 +43,9 @@ pub async fn read(api: &Api, namespace: &str, digest: &Digest, limit: usize) -> 
 }
 
 /// Stores bytes. If they are there already, their time to be collected starts again.
-pub async fn write(api: &Api, namespace: &str, bytes: &[u8]) -> api::Result<()> {
-    let present = api.list_metadata(&Kind::CONFIG_MAP, &chunks_of(namespace, &Digest::of(bytes))).await?;
+pub async fn write(api: &Api, namespace: &str, bytes: impl AsRef<[u8]> + Send + 'static) -> api::Result<()> {
+    let (digest, bytes) = blocking(move || (Digest::of(&bytes), bytes)).await;
+    let present = api.list_metadata(&Kind::CONFIG_MAP, &chunks_of(namespace, &digest)).await?;
     let touch = json!({ "metadata": { "annotations": { "operon.dev/wanted": jiff::Timestamp::now().to_string() } } });
     for chunk in &present {
         api.merge(&Kind::CONFIG_MAP, &chunk.name, &touch).await?;
@@ -51,7 +53,8 @@ pub async fn write(api: &Api, namespace: &str, bytes: &[u8]) -> api::Result<()> 
     if !blob::complete_streams(&present).is_empty() {
         return Ok(());
     }
-    for chunk in blob::config_maps(bytes, namespace) {
+    let namespace = namespace.to_owned();
+    for chunk in blocking(move || blob::config_maps(bytes.as_ref(), &namespace)).await {
         match api.create(&Kind::CONFIG_MAP, &chunk).await {
             Err(error) if error.meaning() != Meaning::Stale => return Err(error),
             _ => {}

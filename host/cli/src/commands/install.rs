@@ -198,7 +198,7 @@ impl Installation {
         }
         self.grant(cluster).await?;
         if self.component.source.stored.is_some() {
-            store::write(&cluster.api, &cluster.namespace, &self.component.bytes)
+            store::write(&cluster.api, &cluster.namespace, self.component.bytes.clone())
                 .await
                 .context("can't store the component")?;
         }

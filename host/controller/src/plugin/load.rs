@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use operon_core::{
     digest::Digest,
     ledger::{Code, Revision},
@@ -35,9 +36,9 @@ pub fn config_text(spec: &Spec) -> String {
 /// `known` is the code that the source stands for, if it has been resolved before.
 pub async fn candidate(host: Arc<Host>, spec: Spec, known: Option<Code>) -> Result<Candidate, Problem> {
     let (component, code) = sources::fetch(&host, &spec.source, known, &spec.limits).await?;
-    let (component, config) = (Arc::new(component), config_text(&spec));
+    let config = config_text(&spec);
     let program = program(&host, component.clone(), Value::Object(spec.config.clone()), spec.limits).await?;
-    for bytes in [component.as_slice(), config.as_bytes()] {
+    for bytes in [component, config.clone().into()] {
         store::write(&host.api, &host.options.namespace, bytes)
             .await
             .map_err(|error| error.problem("store the revision"))?;
@@ -54,21 +55,16 @@ pub async fn stored(
 ) -> Result<Arc<Program>, Problem> {
     let mut code = revision.code;
     let component = sources::at_hand(&host, &mut code, &limits).await?;
-    sources::check_trust(&host, &component, &code)?;
+    sources::check_trust(&host, &component, &code).await?;
     let config = match config.filter(|config| Digest::of(config) == revision.config) {
         Some(config) => config.into_bytes(),
         None => store::read(&host.api, &host.options.namespace, &revision.config, MAX_CONFIG).await?,
     };
     let config = serde_json::from_slice(&config).map_err(|error| Problem::new(Reason::InvalidConfig, error))?;
-    program(&host, Arc::new(component), config, limits).await
+    program(&host, component, config, limits).await
 }
 
-async fn program(
-    host: &Arc<Host>,
-    component: Arc<Vec<u8>>,
-    config: Value,
-    limits: Limits,
-) -> Result<Arc<Program>, Problem> {
+async fn program(host: &Arc<Host>, component: Bytes, config: Value, limits: Limits) -> Result<Arc<Program>, Problem> {
     let compiler = host.clone();
     let guest = blocking(move || compiler.sandbox.load(&component, limits)).await.map_err(|error| match error {
         // The machine's trouble, which may pass, and not the component's.

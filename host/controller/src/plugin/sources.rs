@@ -1,6 +1,7 @@
 //! Gets a component from wherever its source says, and refuses it unless it is trusted.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use bytes::Bytes;
 use operon_core::{
     digest::Digest,
     json::text,
@@ -13,7 +14,7 @@ use operon_core::{
 };
 
 use crate::{
-    host::Host,
+    host::{Host, blocking},
     registry::{self, Access, Repository},
     store,
 };
@@ -25,9 +26,9 @@ pub async fn fetch(
     source: &Source,
     known: Option<Code>,
     limits: &Limits,
-) -> Result<(Vec<u8>, Code), Problem> {
-    let fresh = |component: &[u8], manifest| Code {
-        digest: Digest::of(component),
+) -> Result<(Bytes, Code), Problem> {
+    let fresh = async |component: Bytes, manifest| Code {
+        digest: blocking(move || Digest::of(component)).await,
         source: source.to_string(),
         manifest,
         proofs: Vec::new(),
@@ -48,22 +49,25 @@ pub async fn fetch(
         },
         (None, Some(reference), _) => {
             let (component, manifest) = pull(host, source, reference, None, limits).await?;
-            let code = fresh(&component, Some(manifest));
+            let code = fresh(component.clone(), Some(manifest)).await;
             (component, code)
         }
         (None, None, name) => {
-            let mut code = fresh(builtin(host, name.as_deref().unwrap_or_default())?, None);
+            let mut code = fresh(builtin(host, name.as_deref().unwrap_or_default())?.into(), None).await;
             (at_hand(host, &mut code, limits).await?, code)
         }
     };
     code.add_proofs(signature(source));
-    if let Some(reference) = source.oci.as_ref().filter(|_| check_trust(host, &component, &code).is_err()) {
+    if let Some(reference) = &source.oci
+        && check_trust(host, &component, &code).await.is_err()
+    {
         let repository = repository(host, source, reference).await?;
         let signatures = async { repository.signatures(&repository.manifest(code.manifest.as_ref()).await?).await };
         let signatures = signatures.await.map_err(|error| unavailable(source, &error))?;
-        code.add_proofs(signatures.into_iter().find(|proof| proof.holds(&component, &host.options.trusted_keys)));
+        let (component, keys) = (component.clone(), host.options.trusted_keys.clone());
+        code.add_proofs(blocking(move || signatures.into_iter().find(|proof| proof.holds(&component, &keys))).await);
     }
-    check_trust(host, &component, &code)?;
+    check_trust(host, &component, &code).await?;
     Ok((component, code))
 }
 
@@ -72,18 +76,21 @@ pub fn signature(source: &Source) -> Option<Proof> {
 }
 
 /// The component from the binary, which is then proof enough, or else from the store.
-pub async fn at_hand(host: &Host, code: &mut Code, limits: &Limits) -> Result<Vec<u8>, Problem> {
+pub async fn at_hand(host: &Host, code: &mut Code, limits: &Limits) -> Result<Bytes, Problem> {
     match host.options.builtins.iter().find(|builtin| Digest::of(builtin.component) == code.digest) {
         Some(builtin) => {
             code.add_proofs([Proof::Builtin]);
             Ok(builtin.component.into())
         }
-        None => store::read(&host.api, &host.options.namespace, &code.digest, limits.component.0).await,
+        None => {
+            store::read(&host.api, &host.options.namespace, &code.digest, limits.component.0).await.map(Bytes::from)
+        }
     }
 }
 
-pub fn check_trust(host: &Host, component: &[u8], code: &Code) -> Result<(), Problem> {
-    if trust::is_trusted(component, &code.proofs, &host.options.trusted_keys) {
+pub async fn check_trust(host: &Host, component: &Bytes, code: &Code) -> Result<(), Problem> {
+    let (component, proofs, keys) = (component.clone(), code.proofs.clone(), host.options.trusted_keys.clone());
+    if blocking(move || trust::is_trusted(&component, &proofs, &keys)).await {
         return Ok(());
     }
     let how = if code.manifest.is_some() {
@@ -115,11 +122,11 @@ async fn pull(
     reference: &str,
     manifest: Option<&Digest>,
     limits: &Limits,
-) -> Result<(Vec<u8>, Digest), Problem> {
+) -> Result<(Bytes, Digest), Problem> {
     let repository = repository(host, source, reference).await?;
     let pulled = async {
         let manifest = repository.manifest(manifest).await?;
-        Ok((repository.component(&manifest, limits.component.0).await?, manifest.digest))
+        Ok((repository.component(&manifest, limits.component.0).await?.into(), manifest.digest))
     };
     pulled.await.map_err(|error| match error {
         registry::Error::TooLarge => {
