@@ -182,7 +182,7 @@ impl Repository {
         let (mut stream, mut bytes) =
             (self.client.pull_blob_stream(&self.reference, digest.to_string().as_str()).await?.stream, Vec::new());
         while let Some(chunk) = stream.next().await {
-            bytes.extend(chunk.map_err(|error| Error::Registry(crate::api::root_cause(&error)))?);
+            bytes.extend_from_slice(&chunk.map_err(|error| Error::Registry(crate::api::root_cause(&error)))?);
             if bytes.len() > limit {
                 return Err(Error::TooLarge);
             }

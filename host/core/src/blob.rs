@@ -73,7 +73,7 @@ pub fn assemble(digest: &Digest, chunks: &[Object], limit: usize) -> Result<Vec<
     for stream in complete_streams(chunks) {
         let decode =
             |chunk: &Object| BASE64_STANDARD.decode(text(&chunk.part("binaryData")["gzip"])).unwrap_or_default();
-        let compressed: Vec<u8> = stream.into_iter().flat_map(decode).collect();
+        let compressed = stream.into_iter().map(decode).collect::<Vec<_>>().concat();
         let mut bytes = Vec::new();
         let read = GzDecoder::new(compressed.as_slice()).take(limit as u64 + 1).read_to_end(&mut bytes);
         error = match read {
