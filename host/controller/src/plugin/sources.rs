@@ -58,16 +58,15 @@ pub async fn fetch(
         }
     };
     code.add_proofs(signature(source));
-    if let Some(reference) = &source.oci
-        && check_trust(host, &component, &code).await.is_err()
-    {
+    if let Err(untrusted) = check_trust(host, &component, &code).await {
+        let reference = source.oci.as_ref().ok_or(untrusted)?;
         let repository = repository(host, source, reference).await?;
         let signatures = async { repository.signatures(&repository.manifest(code.manifest.as_ref()).await?).await };
         let signatures = signatures.await.map_err(|error| unavailable(source, &error))?;
-        let (component, keys) = (component.clone(), host.options.trusted_keys.clone());
-        code.add_proofs(blocking(move || signatures.into_iter().find(|proof| proof.holds(&component, &keys))).await);
+        let (signed, keys) = (component.clone(), host.options.trusted_keys.clone());
+        code.add_proofs(blocking(move || signatures.into_iter().find(|proof| proof.holds(&signed, &keys))).await);
+        check_trust(host, &component, &code).await?;
     }
-    check_trust(host, &component, &code).await?;
     Ok((component, code))
 }
 
