@@ -1,0 +1,6 @@
+apiVersion: example.com/v1
+kind: "PythonApp"
+metadata:
+  name: example
+spec:
+  image: nginx:1.27

@@ -1,0 +1,159 @@
+"""Serves the contract's exports from plugin.py. `operon build` starts here."""
+
+import json
+import traceback
+from typing import Any, get_args
+
+from componentize_py_types import Err
+from plugin import plugin as _plugin
+from wit_world import exports
+from wit_world.exports import dependencies, finalizer
+from wit_world.imports import types
+
+from .api import Kind
+from .model import Child, Input, Invalid, Metadata, Retry, Verdict
+from .plugin import Plugin
+from .schema import dump, load, schema_of
+
+plugin: Plugin[Any, Any] = _plugin
+_SPEC, _CONFIG = next(
+    get_args(base) for cls in type(plugin).__mro__ for base in vars(cls).get("__orig_bases__", ()) if get_args(base)
+)
+# Made while the component is built, so that a type with no schema fails the build.
+_CRD, _CONFIG_SCHEMA = plugin.api.crd(schema_of(_SPEC), schema_of(plugin.status)), schema_of(_CONFIG)
+
+
+class _Errors:
+    """Turns an exception into the contract's error."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        if isinstance(error, Invalid):
+            raise Err(types.Error_Invalid(str(error)))
+        if isinstance(error, Retry):
+            raise Err(types.Error_Retry(str(error)))
+        if error is not None:
+            *_, (frame, line) = traceback.walk_tb(error.__traceback__)
+            place = f"{frame.f_code.co_filename.rpartition('/')[2]}, line {line}"
+            raise Err(types.Error_Retry(f"{place}: {type(error).__name__}: {error}"))
+
+
+def _json(value: object) -> str:
+    return json.dumps(dump(value), allow_nan=False)
+
+
+def _input(raw: types.Input) -> Input[Any, Any]:
+    parent = json.loads(raw.parent)
+    metadata = parent["metadata"]
+    return Input(
+        metadata=Metadata(
+            metadata["name"],
+            metadata.get("namespace", ""),
+            metadata.get("generation", 0),
+            metadata.get("labels", {}),
+            metadata.get("annotations", {}),
+        ),
+        spec=load(_SPEC, parent.get("spec", {}), "spec"),
+        status=parent.get("status", {}),
+        config=load(_CONFIG, json.loads(raw.config)),
+        children={child.key: json.loads(child.object) for child in raw.children},
+        related={found.key: [json.loads(one) for one in found.objects] for found in raw.related},
+        secrets={secret.name: secret.value for secret in raw.secrets},
+        plugin=json.loads(raw.context)["plugin"],
+    )
+
+
+def _kind(kind: Kind) -> types.Kind:
+    return types.Kind(kind.api_version, kind.name, kind.plural, kind.namespaced)
+
+
+def _child(child: Child) -> types.Child:
+    return types.Child(
+        key=child.key,
+        content=types.Content_NotYet(child.not_yet)
+        if child.object is None
+        else types.Content_Object(_json(child.object)),
+        after=list(child.after),
+        leave=list(child.leave),
+        keep_when_omitted=child.keep_when_omitted,
+        keep_after_parent=child.keep_after_parent,
+        keep_until_finalized=child.keep_until_finalized,
+        recreate=child.recreate,
+        options=None,
+    )
+
+
+def _verdict(verdict: Verdict) -> types.Verdict:
+    return types.Verdict(types.Health[verdict.health.upper()], verdict.reason, verdict.message)
+
+
+class Reconciler(exports.Reconciler):
+    def describe(self, config: str) -> types.Description:
+        with _Errors():
+            plugin.check_config(load(_CONFIG, json.loads(config), strict=True))
+            return types.Description(
+                name=plugin.name,
+                version=plugin.version,
+                crd=_json(_CRD),
+                writes=[types.ChildKind(_kind(kind), list(kind.restart_paths), None) for kind in plugin.writes],
+                reads=[_kind(kind) for kind in plugin.reads],
+                generates_secrets=plugin.generates_secrets,
+                finalizes=type(plugin).finalize is not Plugin.finalize,
+                config_schema=_json(_CONFIG_SCHEMA),
+                options=None,
+            )
+
+    def render(self, input: types.Input) -> types.Output:
+        with _Errors():
+            output = plugin.render(_input(input))
+            catalog = [types.CatalogEntry(name, value) for name, value in output.catalog.items()]
+            return types.Output([_child(child) for child in output.children], output.childless, catalog, None)
+
+    def assess(self, input: types.Input) -> types.Assessment:
+        with _Errors():
+            said = plugin.assess(_input(input))
+            return types.Assessment(
+                parent=_verdict(said.verdict),
+                children=[types.ChildVerdict(key, _verdict(verdict)) for key, verdict in said.children.items()],
+                idle=said.idle,
+                conditions=[types.Condition(one.type, one.status, one.reason, one.message) for one in said.conditions],
+                status=_json(said.status or {}),
+                requeue_after_seconds=said.requeue_after_seconds,
+                options=None,
+            )
+
+
+class Dependencies(exports.Dependencies):
+    def needs(self, parent: str, config: str, context: str) -> dependencies.Requests:
+        with _Errors():
+            needs = plugin.needs(_input(types.Input(parent, config, [], [], [], context)))
+            objects = [
+                dependencies.ObjectRequest(
+                    key,
+                    read.kind.api_version,
+                    read.kind.name,
+                    read.namespace,
+                    dependencies.Selection_Labels(read.labels)
+                    if read.name is None
+                    else dependencies.Selection_Name(read.name),
+                    None,
+                )
+                for key, read in needs.related.items()
+            ]
+            secrets = [
+                dependencies.SecretRequest(name, secret.length, secret.alphabet, secret.keep_after_parent, None)
+                for name, secret in needs.secrets.items()
+            ]
+            return dependencies.Requests(objects, secrets, None)
+
+
+class Finalizer(exports.Finalizer):
+    def finalize(self, input: types.Input) -> finalizer.Cleanup:
+        with _Errors():
+            said = plugin.finalize(_input(input))
+            children = [_child(child) for child in said.children]
+            return finalizer.Cleanup(
+                children, _verdict(said.verdict), _json(said.status or {}), said.requeue_after_seconds, None
+            )

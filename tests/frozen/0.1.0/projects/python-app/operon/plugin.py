@@ -1,0 +1,44 @@
+"""The class that a plugin extends."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Generic
+
+from .api import Api, Kind
+from .model import Assessment, Cleanup, ConfigT, Empty, Input, Needs, Output, SpecT, Verdict
+from .readiness import assess_children
+
+
+class Plugin(ABC, Generic[SpecT, ConfigT]):
+    """Extend `Plugin[Spec, Config]`. Both are dataclasses, and the CRD comes from the first.
+
+    Each call runs in a fresh instance with no files, so import modules at the top and not inside a method.
+    """
+
+    name: str
+    version: str
+    api: Api
+    writes: Sequence[Kind]
+    reads: Sequence[Kind] = ()
+    generates_secrets: bool = False
+    status: type = Empty
+    """A dataclass of the plugin's own status fields."""
+
+    def check_config(self, config: ConfigT) -> None:
+        """Raises Invalid for a config that has the right types and is still wrong."""
+
+    @abstractmethod
+    def render(self, parent: Input[SpecT, ConfigT]) -> Output:
+        """Returns every child that the parent should have."""
+
+    def assess(self, parent: Input[SpecT, ConfigT]) -> Assessment:
+        """Judges the children after the apply."""
+        return assess_children(parent.children)
+
+    def needs(self, parent: Input[SpecT, ConfigT]) -> Needs:
+        """Asks for objects of the kinds in `reads`, and for secrets if `generates_secrets` is set."""
+        return Needs()
+
+    def finalize(self, parent: Input[SpecT, ConfigT]) -> Cleanup:
+        """If overridden, runs while the parent is being deleted, until its verdict is ready."""
+        return Cleanup(Verdict("ready", "Finalized"))

@@ -1,0 +1,102 @@
+//! Write an Operon plugin: implement [`Plugin`], then call [`export!`]. [`testing`] runs it under `cargo test`.
+
+mod allocator;
+mod api;
+mod assessment;
+mod description;
+mod env;
+mod guest;
+mod input;
+pub mod log;
+mod needs;
+mod output;
+mod patch;
+pub mod quantity;
+pub mod readiness;
+mod schema;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod testing;
+
+#[doc(hidden)]
+pub use allocator::Allocator;
+pub use api::{Api, Column};
+pub use assessment::{Assessment, Health, Verdict};
+pub use bindings::operon::plugin::types::Error;
+pub use description::{Description, Kind};
+pub use env::unexpanded;
+#[doc(hidden)]
+pub use guest::Exported;
+pub use input::{Input, Metadata};
+pub use needs::{Needs, Secret, Selection};
+pub use output::{Child, Cleanup, Output};
+pub use patch::patch;
+pub use serde_json::{Value, json};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+/// The contract as `wit-bindgen` generates it, for a plugin that doesn't fit [`Plugin`].
+pub mod bindings {
+    wit_bindgen::generate!({
+        path: "../plugin.wit",
+        world: "plugin-with-needs-and-finalize",
+        pub_export_macro: true,
+        export_macro_name: "export_guest",
+        default_bindings_module: "operon_sdk::bindings",
+        additional_derives: [PartialEq],
+    });
+}
+
+/// What a kind of resource means. Each call runs in a fresh instance, so nothing carries over between calls.
+pub trait Plugin: Sized {
+    /// The parent's `spec`. Doc comments become the CRD's descriptions, and serde defaults its defaults.
+    type Spec: DeserializeOwned + JsonSchema;
+    /// The plugin's own fields in the parent's `status`. The host adds the conditions.
+    type Status: Serialize + JsonSchema + Default;
+    /// The Plugin's `spec.config`.
+    type Config: DeserializeOwned + JsonSchema;
+
+    /// Checks the config, and names the API that the plugin serves and the kinds that it writes.
+    fn describe(config: &Self::Config) -> Result<Description, Error>;
+
+    /// Returns every child that the parent should have. One that is left out is deleted.
+    fn render(input: &Input<Self>) -> Result<Output, Error>;
+
+    /// Judges the children after the apply. By default the parent is as ready as its least ready child.
+    fn assess(input: &Input<Self>) -> Result<Assessment<Self::Status>, Error> {
+        Ok(Assessment::of_children(&input.children))
+    }
+
+    /// Asks for other objects and for generated secrets. The input has no children yet.
+    ///
+    /// It is called only if the description [reads](Description::reads) a kind or
+    /// [generates secrets](Description::generates_secrets).
+    fn needs(_input: &Input<Self>) -> Result<Needs, Error> {
+        Ok(Needs::new())
+    }
+
+    /// Runs in place of `render` while the parent is being deleted, until its verdict is ready.
+    ///
+    /// It is called only if the description says that the plugin [finalizes](Description::finalizes).
+    fn finalize(_input: &Input<Self>) -> Result<Cleanup<Self::Status>, Error> {
+        Ok(Cleanup::done())
+    }
+}
+
+/// A spec, status or config with no fields.
+#[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(description = "")]
+pub struct Empty {}
+
+/// Makes a [`Plugin`] the component's export. Outside WebAssembly it does nothing, so that `cargo test` links.
+#[macro_export]
+macro_rules! export {
+    ($plugin:ty) => {
+        #[cfg(target_arch = "wasm32")]
+        const _: () = {
+            type OperonExport = $crate::Exported<$plugin>;
+    $crate::bindings::export_guest!(OperonExport with_types_in $crate::bindings);
+        };
+    };
+}

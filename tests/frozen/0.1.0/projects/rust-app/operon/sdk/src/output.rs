@@ -1,0 +1,151 @@
+//! What `render` and `finalize` return.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{
+    Assessment, Error, Verdict,
+    bindings::{exports::operon::plugin::finalizer, operon::plugin::types as wit},
+};
+
+/// One child, under a key that names it across calls.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Child(pub(crate) wit::Child);
+
+impl Child {
+    /// The host fills in the namespace, the owner reference and its own labels, and drops nulls.
+    pub fn new(key: &str, object: Value) -> Self {
+        // `to_string` would pass each piece through `fmt`.
+        Self::of(key, wit::Content::Object(serde_json::to_string(&object).expect("a tree has only text for keys")))
+    }
+
+    /// A child that can't be rendered yet. Whatever exists under its key stays as it is.
+    pub fn not_yet(key: &str, why: &str) -> Self {
+        Self::of(key, wit::Content::NotYet(why.into()))
+    }
+
+    fn of(key: &str, content: wit::Content) -> Self {
+        Self(wit::Child {
+            key: key.into(),
+            content,
+            after: Vec::new(),
+            leave: Vec::new(),
+            keep_when_omitted: false,
+            keep_after_parent: false,
+            keep_until_finalized: false,
+            recreate: false,
+            options: None,
+        })
+    }
+
+    /// Creates or changes this child only once the child of that key is up to date and ready.
+    pub fn after(mut self, key: &str) -> Self {
+        self.0.after.push(key.into());
+        self
+    }
+
+    /// Leaves the field at this JSON pointer to others: once the child exists, its live value stays.
+    pub fn leave(mut self, pointer: &str) -> Self {
+        self.0.leave.push(pointer.into());
+        self
+    }
+
+    /// Keeps the child when it leaves the output.
+    pub fn keep_when_omitted(mut self) -> Self {
+        self.0.keep_when_omitted = true;
+        self
+    }
+
+    /// Keeps the child when its parent goes. A new parent of the same name takes it on.
+    pub fn keep_after_parent(mut self) -> Self {
+        self.0.keep_after_parent = true;
+        self
+    }
+
+    /// Keeps the child until `finalize` is done. A foreground delete removes any other at once.
+    pub fn keep_until_finalized(mut self) -> Self {
+        self.0.keep_until_finalized = true;
+        self
+    }
+
+    /// Lets the host delete the child and create it again when a change touches an immutable field.
+    pub fn allow_recreation(mut self) -> Self {
+        self.0.recreate = true;
+        self
+    }
+
+    pub fn key(&self) -> &str {
+        &self.0.key
+    }
+}
+
+/// Everything that a parent should have.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Output {
+    pub(crate) children: Vec<Child>,
+    childless: bool,
+    pub(crate) catalog: BTreeMap<String, String>,
+}
+
+impl Output {
+    /// The host refuses an empty list, which is more often a bug than a wish: see [`Output::childless`].
+    pub fn new(children: impl IntoIterator<Item = Child>) -> Self {
+        Self { children: children.into_iter().collect(), childless: false, catalog: BTreeMap::new() }
+    }
+
+    /// Says outright that the parent has no children, which deletes any that it had.
+    pub fn childless() -> Self {
+        Self { childless: true, ..Self::new([]) }
+    }
+
+    /// Sets the parent's main entry in the catalog.
+    pub fn with_entry(self, value: impl Into<String>) -> Self {
+        self.with_named_entry("", value)
+    }
+
+    pub fn with_named_entry(mut self, name: &str, value: impl Into<String>) -> Self {
+        self.catalog.insert(name.into(), value.into());
+        self
+    }
+
+    pub(crate) fn into_wit(self) -> wit::Output {
+        wit::Output {
+            children: self.children.into_iter().map(|child| child.0).collect(),
+            childless: self.childless,
+            catalog: self.catalog.into_iter().map(|(name, value)| wit::CatalogEntry { name, value }).collect(),
+            options: None,
+        }
+    }
+}
+
+/// How the work before a parent's deletion stands.
+#[derive(Debug, Clone)]
+pub struct Cleanup<Status> {
+    /// Ready lets the parent go.
+    pub verdict: Verdict,
+    /// What the work needs, such as a Job, besides the children that exist. The host deletes these afterwards.
+    pub children: Vec<Child>,
+    pub status: Status,
+    /// Calls `finalize` again after this long, even if nothing changes.
+    pub requeue_after: Option<std::time::Duration>,
+}
+
+impl<Status: Default + Serialize> Cleanup<Status> {
+    pub fn new(verdict: Verdict, children: impl IntoIterator<Item = Child>) -> Self {
+        Self { verdict, children: children.into_iter().collect(), status: Status::default(), requeue_after: None }
+    }
+
+    pub fn done() -> Self {
+        Self::new(Verdict::ready("Finalized", "Nothing is left to do"), [])
+    }
+
+    pub(crate) fn into_wit(self) -> Result<finalizer::Cleanup, Error> {
+        let mut assessment = Assessment::new(self.verdict, self.status);
+        assessment.requeue_after = self.requeue_after;
+        let wit::Assessment { parent: verdict, status, requeue_after_seconds, .. } = assessment.into_wit()?;
+        let children = self.children.into_iter().map(|child| child.0).collect();
+        Ok(finalizer::Cleanup { children, verdict, status, requeue_after_seconds, options: None })
+    }
+}

@@ -1,0 +1,144 @@
+/** Serves the contract's exports from plugin.ts. `operon build` starts here. */
+
+import authors from "../plugin.ts";
+import type { Child, Input, Kind, Plugin } from "./model.ts";
+import { assessChildren } from "./readiness.ts";
+import { Invalid, s } from "./schema.ts";
+
+interface RawInput {
+  parent: string;
+  config: string;
+  children: { key: string; object: string }[];
+  related: { key: string; objects: string[] }[];
+  secrets: { name: string; value: string }[];
+  context: string;
+}
+
+const plugin = authors as Plugin<unknown, unknown, unknown>;
+const configSchema = plugin.config ?? s.object({});
+
+/** Throws the contract's error in place of any other. */
+function guarded<Arguments extends unknown[]>(call: (...given: Arguments) => object): (...given: Arguments) => object {
+  return (...given) => {
+    try {
+      return call(...given);
+    } catch (error) {
+      const payload =
+        error instanceof Invalid ? { tag: "invalid", val: error.message } : { tag: "retry", val: String(error) };
+      throw Object.assign(new Error(payload.val), { payload });
+    }
+  };
+}
+
+function input(raw: RawInput): Input<unknown, unknown> {
+  const parent = JSON.parse(raw.parent);
+  return {
+    metadata: parent.metadata,
+    spec: plugin.spec.load(parent.spec ?? {}, "spec", false),
+    status: parent.status ?? {},
+    config: configSchema.load(JSON.parse(raw.config), "", false),
+    children: Object.fromEntries(raw.children.map(({ key, object }) => [key, JSON.parse(object)])),
+    related: Object.fromEntries(raw.related.map(({ key, objects }) => [key, objects.map((one) => JSON.parse(one))])),
+    secrets: Object.fromEntries(raw.secrets.map(({ name, value }) => [name, value])),
+    plugin: JSON.parse(raw.context).plugin,
+  };
+}
+
+const kind = (given: Kind): object => ({ ...given, namespaced: !given.clusterScoped });
+
+function children(given: Record<string, Child>): object[] {
+  const flags = { keepWhenOmitted: false, keepAfterParent: false, keepUntilFinalized: false, recreate: false };
+  return Object.entries(given).map(([key, child]) => ({
+    ...flags,
+    ...child,
+    key,
+    content:
+      "object" in child ? { tag: "object", val: JSON.stringify(child.object) } : { tag: "not-yet", val: child.notYet },
+    after: child.after ?? [],
+    leave: child.leave ?? [],
+  }));
+}
+
+function crd(): object {
+  const { apiVersion, kind, plural, clusterScoped, shortNames, columns = [] } = plugin.api;
+  const [group, name] = apiVersion.split("/");
+  const properties = { spec: plugin.spec.json, status: plugin.status?.json };
+  const additionalPrinterColumns = [
+    ...columns,
+    { name: "Status", type: "string", jsonPath: '.status.conditions[?(@.type=="Ready")].reason' },
+    { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp" },
+  ];
+  const schema = { openAPIV3Schema: { type: "object", required: ["spec"], properties } };
+  return {
+    apiVersion: "apiextensions.k8s.io/v1",
+    kind: "CustomResourceDefinition",
+    spec: {
+      group,
+      names: { kind, plural, shortNames },
+      scope: clusterScoped ? "Cluster" : "Namespaced",
+      versions: [{ name, schema, additionalPrinterColumns }],
+    },
+  };
+}
+
+export const reconciler = {
+  describe: guarded((config: string) => {
+    const loaded = configSchema.load(JSON.parse(config), "", true);
+    plugin.checkConfig?.(loaded);
+    return {
+      name: plugin.name,
+      version: plugin.version,
+      crd: JSON.stringify(crd()),
+      writes: plugin.writes.map((one) => ({ kind: kind(one), restartPaths: one.restartPaths ?? [] })),
+      reads: (plugin.reads ?? []).map(kind),
+      generatesSecrets: plugin.generatesSecrets ?? false,
+      finalizes: plugin.finalize !== undefined,
+      configSchema: JSON.stringify(configSchema.json),
+    };
+  }),
+  render: guarded((raw: RawInput) => {
+    const output = plugin.render(input(raw));
+    const catalog = Object.entries(output.catalog ?? {}).map(([name, value]) => ({ name, value }));
+    return { children: children(output.children), childless: output.childless ?? false, catalog };
+  }),
+  assess: guarded((raw: RawInput) => {
+    const parent = input(raw);
+    const said = plugin.assess?.(parent) ?? assessChildren(parent.children);
+    return {
+      parent: said.verdict,
+      children: Object.entries(said.children ?? {}).map(([key, verdict]) => ({ key, verdict })),
+      idle: said.idle ?? false,
+      conditions: (said.conditions ?? []).map((condition) => ({ ...condition, name: condition.type })),
+      status: JSON.stringify(said.status),
+      requeueAfterSeconds: said.requeueAfterSeconds,
+    };
+  }),
+};
+
+export const dependencies = {
+  needs: guarded((parent: string, config: string, context: string) => {
+    const needs = plugin.needs?.(input({ parent, config, context, children: [], related: [], secrets: [] })) ?? {};
+    return {
+      objects: Object.entries(needs.related ?? {}).map(([key, read]) => ({
+        key,
+        apiVersion: read.kind.apiVersion,
+        kind: read.kind.name,
+        namespace: read.namespace,
+        selection: "name" in read ? { tag: "name", val: read.name } : { tag: "labels", val: read.labels },
+      })),
+      secrets: Object.entries(needs.secrets ?? {}).map(([name, secret]) => ({
+        name,
+        length: 32,
+        keepAfterParent: false,
+        ...secret,
+      })),
+    };
+  }),
+};
+
+export const finalizer = {
+  finalize: guarded((raw: RawInput) => {
+    const said = plugin.finalize?.(input(raw));
+    return { ...said, children: children(said?.children ?? {}), status: JSON.stringify(said?.status) };
+  }),
+};

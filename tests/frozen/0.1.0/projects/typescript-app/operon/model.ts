@@ -1,0 +1,145 @@
+/** What a plugin is, what it is given, and what it returns. */
+
+import type { Json, Schema } from "./schema.ts";
+
+export interface Kind {
+  apiVersion: string;
+  name: string;
+  plural: string;
+  clusterScoped?: boolean;
+  /** JSON pointers under which a change restarts pods. */
+  restartPaths?: string[];
+}
+
+export const kinds = {
+  configMap: { apiVersion: "v1", name: "ConfigMap", plural: "configmaps" },
+  deployment: { apiVersion: "apps/v1", name: "Deployment", plural: "deployments", restartPaths: ["/spec/template"] },
+  job: { apiVersion: "batch/v1", name: "Job", plural: "jobs" },
+  secret: { apiVersion: "v1", name: "Secret", plural: "secrets" },
+  service: { apiVersion: "v1", name: "Service", plural: "services" },
+  statefulSet: { apiVersion: "apps/v1", name: "StatefulSet", plural: "statefulsets", restartPaths: ["/spec/template"] },
+} satisfies Record<string, Kind>;
+
+export interface Api {
+  apiVersion: string;
+  kind: string;
+  plural: string;
+  clusterScoped?: boolean;
+  shortNames?: string[];
+  /** Status and age follow these. */
+  columns?: { name: string; type: string; jsonPath: string }[];
+}
+
+export interface Metadata {
+  name: string;
+  namespace?: string;
+  generation?: number;
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+}
+
+/** A Kubernetes object. */
+export interface Resource {
+  apiVersion: string;
+  kind: string;
+  metadata: Metadata;
+  spec?: Record<string, Json | undefined>;
+  status?: Record<string, Json | undefined>;
+  data?: Record<string, string>;
+  [field: string]: unknown;
+}
+
+export interface Input<Spec, Config> {
+  metadata: Metadata;
+  spec: Spec;
+  /** The parent's status as it was last written. */
+  status: Record<string, Json | undefined>;
+  config: Config;
+  /** The children that exist, by the key that they were rendered with. */
+  children: Record<string, Resource>;
+  related: Record<string, Resource[]>;
+  secrets: Record<string, string>;
+  /** The name of the Plugin object. */
+  plugin: string;
+}
+
+/** With `notYet` in place of an object, whatever exists under the key stays as it is. */
+export type Child = ({ object: Resource } | { notYet: string }) & {
+  /** Keys of the children that must be up to date and ready before this one is created or changed. */
+  after?: string[];
+  /** JSON pointers to fields that others own. */
+  leave?: string[];
+  keepWhenOmitted?: boolean;
+  keepAfterParent?: boolean;
+  keepUntilFinalized?: boolean;
+  /** Lets the host delete and create the child when an immutable field has to change. */
+  recreate?: boolean;
+};
+
+export interface Output {
+  /** By key. One that is left out is deleted. */
+  children: Record<string, Child>;
+  /** An output with no children is refused without this. */
+  childless?: boolean;
+  /** By name. The main entry's is empty. */
+  catalog?: Record<string, string>;
+}
+
+export interface Verdict {
+  health: "ready" | "progressing" | "failed";
+  /** One CamelCase word. */
+  reason: string;
+  message: string;
+}
+
+export interface Assessment<Status> {
+  verdict: Verdict;
+  children?: Record<string, Verdict>;
+  /** Nothing runs, so being ready proves nothing: scaled to zero, say. */
+  idle?: boolean;
+  status?: Status;
+  /** A condition with no `status` is Unknown. */
+  conditions?: { type: string; status?: boolean; reason: string; message: string }[];
+  requeueAfterSeconds?: number;
+}
+
+export interface Needs {
+  related?: Record<string, { kind: Kind; namespace?: string } & ({ name: string } | { labels: string })>;
+  secrets?: Record<string, { length?: number; alphabet?: string; keepAfterParent?: boolean }>;
+}
+
+export interface Cleanup<Status> {
+  /** Ready lets the parent go. */
+  verdict: Verdict;
+  children?: Record<string, Child>;
+  status?: Status;
+  requeueAfterSeconds?: number;
+}
+
+/** Each call runs in a fresh instance, so nothing carries over between calls. */
+export interface Plugin<Spec, Config, Status> {
+  name: string;
+  version: string;
+  api: Api;
+  spec: Schema<Spec>;
+  config?: Schema<Config>;
+  status?: Schema<Status>;
+  writes: Kind[];
+  reads?: Kind[];
+  generatesSecrets?: boolean;
+  /** Throws Invalid for a config that has the right types and is still wrong. */
+  checkConfig?(config: Config): void;
+  /** Returns every child that the parent should have. */
+  render(parent: Input<Spec, Config>): Output;
+  /** Judges the children after the apply. Without it, the parent is as ready as its least ready child. */
+  assess?(parent: Input<Spec, Config>): Assessment<NoInfer<Status>>;
+  /** Asks for objects of the kinds in `reads`, and for secrets if `generatesSecrets` is set. */
+  needs?(parent: Input<Spec, Config>): Needs;
+  /** Runs while the parent is being deleted, until its verdict is ready. */
+  finalize?(parent: Input<Spec, Config>): Cleanup<NoInfer<Status>>;
+}
+
+/** Only infers the types. */
+export function definePlugin<Spec, Config, Status>(plugin: Plugin<Spec, Config, Status>): Plugin<Spec, Config, Status> {
+  return plugin;
+}
