@@ -18,6 +18,7 @@ mod moving;
 mod offline;
 mod operating;
 mod plugins;
+mod released;
 mod rollouts;
 mod sandbox;
 mod signatures;
