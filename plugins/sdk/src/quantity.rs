@@ -1,5 +1,7 @@
 //! Amounts of CPU or memory, as Kubernetes writes them.
 
+mod amount;
+
 use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -15,34 +17,14 @@ pub struct Quantity {
     amount: f64,
 }
 
-const SUFFIXES: [(&str, f64); 15] = [
-    ("Ki", (1u64 << 10) as f64),
-    ("Mi", (1u64 << 20) as f64),
-    ("Gi", (1u64 << 30) as f64),
-    ("Ti", (1u64 << 40) as f64),
-    ("Pi", (1u64 << 50) as f64),
-    ("Ei", (1u64 << 60) as f64),
-    ("n", 1e-9),
-    ("u", 1e-6),
-    ("m", 1e-3),
-    ("k", 1e3),
-    ("M", 1e6),
-    ("G", 1e9),
-    ("T", 1e12),
-    ("P", 1e15),
-    ("E", 1e18),
-];
-
 impl Quantity {
     /// Refuses negative amounts too.
     pub fn parse(text: &str) -> Option<Self> {
-        let suffixed = SUFFIXES.iter().find_map(|(suffix, scale)| Some((text.strip_suffix(suffix)?, *scale)));
-        let (number, scale) = suffixed.unwrap_or((text, 1.0));
-        if suffixed.is_some() && number.contains(['e', 'E']) {
+        // To Kubernetes an exponent is a suffix as a unit is, and a quantity has only one.
+        if amount::split_unit(text).is_some_and(|(number, _)| number.contains(['e', 'E'])) {
             return None;
         }
-        let amount = number.parse::<f64>().ok()? * scale;
-        (amount.is_finite() && amount >= 0.0).then(|| Self { text: text.into(), amount })
+        amount::parse(text).filter(|amount| *amount >= 0.0).map(|amount| Self { text: text.into(), amount })
     }
 
     /// In cores or bytes.

@@ -2,7 +2,10 @@
 
 use operon_sdk::{Api, Column, Description, Kind, Value, json};
 
-use crate::config::{ApiConfig, ChildConfig, Config, ReadConfig, StatusField};
+use crate::{
+    config::{ApiConfig, ChildConfig, Config, ReadConfig, StatusField},
+    plural::plural,
+};
 
 /// Kubernetes's own kinds that have no namespace. The host checks each kind against the cluster.
 const CLUSTER_SCOPED: [&str; 10] = [
@@ -112,25 +115,20 @@ pub fn read_kind(read: &ReadConfig) -> Kind {
 }
 
 fn kind(api_version: &str, name: &str, stated_plural: Option<&str>, cluster_scoped: Option<bool>) -> Kind {
-    let kind = Kind::new(api_version, name, &stated_plural.map_or_else(|| plural(name), String::from));
+    // The name of Kubernetes's own `Endpoints` is a plural already.
+    let guess = || if name.eq_ignore_ascii_case("Endpoints") { "endpoints".into() } else { plural(name) };
+    let kind = Kind::new(api_version, name, &stated_plural.map_or_else(guess, String::from));
     if cluster_scoped.unwrap_or(CLUSTER_SCOPED.contains(&name)) { kind.cluster_scoped() } else { kind }
-}
-
-fn plural(kind: &str) -> String {
-    let kind = kind.to_ascii_lowercase();
-    match kind.strip_suffix('y') {
-        Some(stem) if !stem.ends_with(['a', 'e', 'i', 'o', 'u']) => format!("{stem}ies"),
-        _ if kind == "endpoints" => kind,
-        _ if ["s", "x", "z", "ch", "sh"].iter().any(|ending| kind.ends_with(ending)) => format!("{kind}es"),
-        _ => format!("{kind}s"),
-    }
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
-    fn plurals_follow_english() {
-        let plurals = ["NetworkPolicy", "Gateway", "Ingress", "Endpoints", "Sandbox", "Site"].map(super::plural);
-        assert_eq!(plurals, ["networkpolicies", "gateways", "ingresses", "endpoints", "sandboxes", "sites"]);
+    fn a_plural_is_guessed_unless_it_is_stated() {
+        let plural = |name, stated| super::kind("v1", name, stated, None);
+        let known = |name, plural| super::Kind::new("v1", name, plural);
+        assert_eq!(plural("Service", None), known("Service", "services"));
+        assert_eq!(plural("Endpoints", None), known("Endpoints", "endpoints"));
+        assert_eq!(plural("Mouse", Some("mice")), known("Mouse", "mice"));
     }
 }

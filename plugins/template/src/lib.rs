@@ -5,6 +5,8 @@ mod config;
 mod describe;
 mod engine;
 mod needs;
+mod plural;
+mod scalar;
 mod yaml;
 
 use operon_sdk::{Assessment, Cleanup, Description, Error, Health, Input, Needs, Output, Plugin, Value, Verdict, json};
