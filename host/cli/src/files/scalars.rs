@@ -1,5 +1,9 @@
 //! The few scalars that kubectl reads otherwise than the YAML library can be told to.
 
+#[path = "../../../../plugins/template/src/scalar.rs"]
+mod scalar;
+
+use serde_json::Value;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 
 use super::MAX_DEPTH;
@@ -35,15 +39,33 @@ pub fn respelt(text: &str) -> String {
 }
 
 fn spelling(plain: &str, is_key: bool) -> Option<&str> {
-    match plain {
-        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "True" | "TRUE" if is_key => Some("true"),
-        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "False" | "FALSE" if is_key => Some("false"),
-        _ if plain.starts_with('0')
-            && plain.contains(['8', '9'])
-            && plain.bytes().all(|byte| byte.is_ascii_digit()) =>
-        {
-            Some(plain.trim_start_matches('0'))
-        }
+    let is_decimal = || plain.contains(['8', '9']) && plain.bytes().all(|byte| byte.is_ascii_digit());
+    match scalar::read(plain) {
+        Value::Bool(truth) if is_key => Some(if truth { "true" } else { "false" }),
+        // The library tries only octal after a zero, and would leave `08` as text.
+        _ if plain.starts_with('0') && is_decimal() => Some(plain.trim_start_matches('0')),
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::{super::parse, scalar};
+
+    #[test]
+    fn a_file_and_a_template_read_a_scalar_alike() {
+        for text in
+            "no Yes on y TRUE ~ null nULL 0644 0o17 0x1F 0b11 08 -1_000 +1 1.10 1e3 .5 1.2.3 1:30 inf".split(' ')
+        {
+            assert_eq!(parse(&format!("a: {text}")).unwrap(), [json!({ "a": scalar::read(text) })], "{text}");
+        }
+    }
+
+    #[test]
+    fn a_key_that_is_a_boolean_becomes_true_or_false() {
+        let read = parse("{ no: 1, On: 2, 'yes': 3, none: 4 }").unwrap();
+        assert_eq!(read, [json!({ "false": 1, "true": 2, "yes": 3, "none": 4 })]);
     }
 }
