@@ -1,3 +1,6 @@
+#[path = "../../../../plugins/template/src/plural.rs"]
+mod plural;
+
 use std::{fs, path::PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -80,12 +83,7 @@ pub fn run(args: &Args) -> Result<()> {
 fn named(text: &str, name: &str) -> String {
     let kind: String =
         name.split('-').filter(|word| !word.is_empty()).map(|word| word[..1].to_uppercase() + &word[1..]).collect();
-    let singular = kind.to_lowercase();
-    let plural = match singular.strip_suffix('y') {
-        Some(stem) if !stem.ends_with(['a', 'e', 'i', 'o', 'u']) => format!("{stem}ies"),
-        _ if ["s", "x", "z", "ch", "sh"].iter().any(|ending| singular.ends_with(ending)) => format!("{singular}es"),
-        _ => format!("{singular}s"),
-    };
+    let plural = plural::plural(&kind);
     // Through marks, since the new name may have the old one in it.
     let words =
         [("starter_", name.replace('-', "_") + "_"), ("starters", plural), ("starter", name.into()), ("Starter", kind)];
