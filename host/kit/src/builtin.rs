@@ -4,6 +4,9 @@
 //! entry is a kind, which names its type, or a type, which lists its fields. A field's type is a scalar's name,
 //! another type's, `{}T` for a map, or `[keys]T` for a list whose items differ in those keys.
 
+#[path = "../../../plugins/sdk/src/quantity/amount.rs"]
+mod amount;
+
 use std::sync::LazyLock;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -41,12 +44,7 @@ pub fn metadata_faults(metadata: &Value) -> Vec<String> {
 
 /// In cores or bytes.
 pub(crate) fn quantity(value: &Value) -> Option<f64> {
-    let Some(text) = value.as_str() else { return value.as_f64() };
-    let binary = (1..).zip(["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]).map(|(power, unit)| (unit, 1024_f64.powi(power)));
-    let decimal =
-        (-3..).zip(["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]).map(|(power, unit)| (unit, 1000_f64.powi(power)));
-    let amount = |(unit, scale): (&str, f64)| Some(text.strip_suffix(unit)?.parse::<f64>().ok()? * scale);
-    binary.chain(decimal).find_map(amount).filter(|amount| amount.is_finite())
+    value.as_str().map_or_else(|| value.as_f64(), amount::parse)
 }
 
 fn check(value: &Value, wanted: &str, path: &str, found: &mut Vec<String>) {
