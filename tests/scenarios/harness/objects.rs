@@ -1,5 +1,7 @@
 //! The objects that scenarios apply, and ways to read them.
 
+use kube::api::{ApiResource, GroupVersionKind};
+
 use super::{Kind, Value, items, json, locate, text};
 
 pub const APP: Kind = Kind::known("apps.operon.dev/v1alpha1", "DotnetApp", "dotnetapps", true);
@@ -12,11 +14,11 @@ pub const POD: Kind = Kind::known("v1", "Pod", "pods", true);
 
 /// The kind of an object that is about to be applied. It is namespaced if the object names a namespace.
 pub fn kind_of(object: &Value) -> Kind {
-    let (name, lower) = (text(&object["kind"]), text(&object["kind"]).to_lowercase());
+    let name = text(&object["kind"]);
     Kind {
         api_version: text(&object["apiVersion"]).to_owned().into(),
         name: name.to_owned().into(),
-        plural: lower.strip_suffix('y').map_or(format!("{lower}s"), |stem| format!("{stem}ies")).into(),
+        plural: ApiResource::from_gvk(&GroupVersionKind::gvk("", "", name)).plural.into(),
         namespaced: object["metadata"]["namespace"].is_string(),
     }
 }
