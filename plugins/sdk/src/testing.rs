@@ -40,7 +40,7 @@ impl<P: Plugin> Case<P> {
 
     /// Changes the parent by a merge patch. The children that have been observed stay as they are.
     pub fn edit(mut self, patch: Value) -> Self {
-        merge(&mut self.parent, patch);
+        json_patch::merge(&mut self.parent, &patch);
         self
     }
 
@@ -147,19 +147,5 @@ fn expect_ok<T>(call: &str, result: Result<T, Error>) -> T {
     match result {
         Ok(value) => value,
         Err(error) => panic!("{call} failed: {error:?}"),
-    }
-}
-
-/// As in RFC 7386.
-fn merge(value: &mut Value, patch: Value) {
-    let Value::Object(patch) = patch else { return *value = patch };
-    if !value.is_object() {
-        *value = json!({});
-    }
-    for (name, member) in patch {
-        match value.as_object_mut() {
-            Some(members) if member.is_null() => drop(members.remove(&name)),
-            _ => merge(&mut value[name], member),
-        }
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{merge, stage::Stage};
+use super::stage::Stage;
 
 /// The state of a child, for [`Case::observe`](super::Case::observe). Any JSON is one too, as a merge patch.
 #[derive(Debug, Clone)]
@@ -43,7 +43,7 @@ impl State {
         if self.stage != Stage::New {
             object["status"] = self.stage.status(&object);
         }
-        merge(&mut object, self.patch);
+        json_patch::merge(&mut object, &self.patch);
         object
     }
 }
