@@ -16,9 +16,33 @@ use crate::plane::Plane;
 
 pub const OPERON: &str = env!("CARGO_BIN_EXE_operon");
 pub const COMPONENT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../plugins/builtin/dotnetapp.wasm");
+const KOPF_OPERATOR: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/bench/kopf_operator.py");
 
 pub fn cache() -> PathBuf {
     env::var_os("OPERON_CACHE_DIR").expect("run this with `make bench`").into()
+}
+
+/// Another build of Operon to compare with. A relative path starts at the repository's root, where `make` runs.
+pub fn baseline() -> Option<PathBuf> {
+    let named = env::var_os("BENCH_BASELINE").filter(|path| !path.is_empty())?;
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(named);
+    assert!(path.is_file(), "BENCH_BASELINE: {} isn't a file", path.display());
+    Some(path)
+}
+
+/// Those of a cold start, in order. The baseline follows this build, so that the machine drifts least between them.
+pub fn names() -> Vec<&'static str> {
+    let all = ["floor", "operon", "baseline", "native", "kopf"];
+    all.into_iter().filter(|who| *who != "baseline" || baseline().is_some()).collect()
+}
+
+/// The build of Operon that a contender is, if it is one.
+pub fn build(who: &str) -> Option<PathBuf> {
+    match who {
+        "operon" => Some(OPERON.into()),
+        "baseline" => baseline(),
+        _ => None,
+    }
 }
 
 pub struct Contender {
@@ -29,19 +53,15 @@ pub struct Contender {
 impl Contender {
     pub async fn start(plane: &Plane, who: &str, flags: &[&str]) -> Self {
         static STARTED: AtomicU32 = AtomicU32::new(0);
-        let mut command = Command::new(match who {
-            "operon" => OPERON.into(),
-            "kopf" => "kopf".into(),
-            _ => env::current_exe().unwrap(),
-        });
-        match who {
-            "operon" => command.args(["run", "--listen=127.0.0.1:0"]),
-            "kopf" => command
-                .args(["run", "--standalone", "--quiet", "--all-namespaces"])
-                .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/bench/kopf_operator.py")),
-            _ => command.arg(format!("--{who}")),
+        let (program, arguments, account): (PathBuf, &[&str], _) = match build(who) {
+            Some(operon) => (operon, &["run", "--listen=127.0.0.1:0"], "operon"),
+            None if who == "kopf" => {
+                ("kopf".into(), &["run", "--standalone", "--quiet", "--all-namespaces", KOPF_OPERATOR], "other")
+            }
+            None => (env::current_exe().unwrap(), &[&format!("--{who}")], "other"),
         };
-        command.args(flags).env("KUBECONFIG", plane.kubeconfig(if who == "operon" { who } else { "other" }).await);
+        let mut command = Command::new(program);
+        command.args(arguments).args(flags).env("KUBECONFIG", plane.kubeconfig(account).await);
         command.env("NO_PROXY", "*").env("no_proxy", "*");
         let name = format!("{who}-{}", STARTED.fetch_add(1, Ordering::Relaxed));
         Self {

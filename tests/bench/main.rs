@@ -1,7 +1,8 @@
 //! Operon beside the API server's floor, a native controller and kopf. docs/performance.md has the method.
 //!
 //! `BENCH_RUNS` sets how often each part runs. Arguments choose among the parts: call, start, scale. A contender's
-//! name runs its cold start alone, for a profiler.
+//! name runs its cold start alone, for a profiler. `BENCH_BASELINE` names another build of Operon, which becomes the
+//! contender `baseline`.
 #![expect(clippy::unwrap_used, reason = "a panic is how a benchmark fails")]
 
 mod call;
@@ -25,6 +26,11 @@ async fn main() {
         _ => {}
     }
     let wants = |part: &str| arguments.is_empty() || arguments.iter().any(|argument| argument == part);
+    let chosen: Vec<_> = contender::names().into_iter().filter(|who| !arguments.is_empty() && wants(who)).collect();
+    assert!(
+        chosen.contains(&"baseline") || !arguments.contains(&"baseline".into()),
+        "the part `baseline` needs BENCH_BASELINE, the path of another build of Operon"
+    );
     let mut samples = Samples::default();
     for _ in 0..env::var("BENCH_RUNS").map_or(3, |runs| runs.parse().unwrap()) {
         if wants("call") {
@@ -33,7 +39,7 @@ async fn main() {
         if wants("start") {
             work::start_and_delete(&mut samples).await;
         }
-        for who in report::CONTENDERS.into_iter().filter(|who| !arguments.is_empty() && wants(who)) {
+        for who in &chosen {
             work::cold_start(&mut samples, who, 2000).await;
         }
         if wants("scale") {

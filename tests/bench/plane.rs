@@ -20,10 +20,7 @@ use operon_core::{
 use operon_devcluster::{Binaries, Cluster};
 use serde_json::{Value, json};
 
-use crate::{
-    contender::{OPERON, cache},
-    floor,
-};
+use crate::{contender::cache, floor};
 
 pub const APP: Kind = Kind::known("apps.operon.dev/v1alpha1", "DotnetApp", "dotnetapps", true);
 pub const AT_ONCE: usize = 16;
@@ -57,14 +54,15 @@ pub struct Plane {
 }
 
 impl Plane {
-    pub async fn with_apps(apps: usize) -> Self {
+    /// `operon` installs its own manifests and built-in plugin, and leaves that plugin compiled in the cache.
+    pub async fn with_apps(apps: usize, operon: &Path) -> Self {
         let named = std::env::var_os("OPERON_KUBE_BIN").map(PathBuf::from);
         let cluster = Cluster::start(Binaries::find(named.as_deref(), &cache()).unwrap(), Vec::new()).await.unwrap();
         let client = Client::try_from(operon_devcluster::config(&cluster.kubeconfig()).await.unwrap()).unwrap();
         let mut plane = Self { api: connect(&cluster.kubeconfig()).await, cluster, client, apps };
         let manifests = plane.cluster.dir().join("plugin.yaml");
-        plane.run(Path::new(OPERON), "setup --no-deployment --no-crd-guard");
-        std::fs::write(&manifests, plane.run(Path::new(OPERON), "install builtin:dotnetapp --dry-run")).unwrap();
+        plane.run(operon, "setup --no-deployment --no-crd-guard");
+        std::fs::write(&manifests, plane.run(operon, "install builtin:dotnetapp --dry-run")).unwrap();
         plane.kubectl("apply --server-side --force-conflicts -f plugin.yaml");
         plane.kubectl("wait crd/dotnetapps.apps.operon.dev --for=condition=Established");
         // Like Operon, the others are ServiceAccounts, and so are subject to RBAC and to priority and fairness.

@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, fs, path::Path};
 
+use crate::contender;
+
 #[derive(Default)]
 pub struct Samples(BTreeMap<String, Vec<f64>>);
 
@@ -10,7 +12,7 @@ pub fn percentile(mut values: Vec<f64>, share: f64) -> f64 {
     values[((values.len() as f64 * share).ceil() as usize).max(1) - 1]
 }
 
-pub const CONTENDERS: [&str; 4] = ["floor", "operon", "native", "kopf"];
+const CHARTED: [&str; 4] = ["floor", "operon", "native", "kopf"];
 
 impl Samples {
     pub fn add(&mut self, name: &str, value: f64) {
@@ -81,10 +83,17 @@ impl Samples {
         println!(
             "\n| Cold start on 2,000 apps | Seconds | CPU seconds | The API server's | Peak MiB | Writes an app |\n|---|---|---|---|---|---|"
         );
-        for who in CONTENDERS.into_iter().filter(|who| self.0.contains_key(&format!("{who} 2000 s"))) {
+        for who in contender::names().into_iter().filter(|who| self.0.contains_key(&format!("{who} 2000 s"))) {
             let [time, cpu, server, memory, writes] =
                 ["s", "cpu", "server cpu", "MiB", "writes"].map(|what| self.median(&format!("{who} 2000 {what}")));
             println!("| {who} | {time:.1} | {cpu:.2} | {server:.1} | {memory:.0} | {writes:.2} |");
+        }
+        let ratios = ["writes", "cpu", "MiB"].map(|what| against(&format!("2000 {what}"), "baseline"));
+        if !ratios.iter().any(|ratio| ratio.is_nan()) {
+            println!("\n| This build against the baseline | Ratio |\n|---|---|");
+            for (title, ratio) in ["Writes an app", "CPU", "Peak memory"].into_iter().zip(ratios) {
+                println!("| {title} | {ratio:.3} × |");
+            }
         }
         if has_starts {
             println!("\nCompiling dotnetapp peaks at {:.0} MiB, in a process of its own.", self.median("compile MiB"));
@@ -100,9 +109,9 @@ impl Samples {
         for (panel, (title, what)) in
             [("Seconds", "s"), ("CPU seconds", "cpu"), ("Peak MiB", "MiB")].into_iter().enumerate()
         {
-            let (left, values) = (65 + panel * 260, CONTENDERS.map(|who| self.median(&format!("{who} 2000 {what}"))));
+            let (left, values) = (65 + panel * 260, CHARTED.map(|who| self.median(&format!("{who} 2000 {what}"))));
             svg += &format!("<text x=\"{left}\" y=\"22\" font-weight=\"bold\">{title}</text>\n");
-            for (row, (who, value)) in CONTENDERS.into_iter().zip(values).enumerate() {
+            for (row, (who, value)) in CHARTED.into_iter().zip(values).enumerate() {
                 let (top, width) = (35 + row * 27, (140.0 * value / percentile(values.into(), 1.0)) as usize);
                 let (fill, line) = (if who == "operon" { "#0b63ce" } else { "#9aa4b0" }, top + 14);
                 svg += &format!(r#"<text x="{}" y="{line}" text-anchor="end">{who}</text>"#, left - 6);

@@ -18,16 +18,17 @@ use operon_core::{
 use serde_json::json;
 
 use crate::{
-    contender::{COMPONENT, Contender, OPERON, compile_mib},
+    contender::{self, COMPONENT, Contender, OPERON, compile_mib},
     plane::{self, APP, AT_ONCE, Plane},
-    report::{CONTENDERS, Samples, percentile},
+    report::{Samples, percentile},
 };
 
 const REPAIRS: usize = 200;
 
 /// From the start of the process until every app has its children and a status.
 pub async fn cold_start(samples: &mut Samples, who: &str, apps: usize) -> (Plane, Contender) {
-    let plane = Plane::with_apps(apps).await;
+    let build = contender::build(who);
+    let plane = Plane::with_apps(apps, build.as_deref().unwrap_or(Path::new(OPERON))).await;
     let (mut changes, writes, mut served) = (plane.watch(&APP).await, plane.writes().await, HashSet::new());
     let server = plane.cpu_seconds().await;
     let (contender, started) = (Contender::start(&plane, who, &[]).await, Instant::now());
@@ -44,20 +45,20 @@ pub async fn cold_start(samples: &mut Samples, who: &str, apps: usize) -> (Plane
     samples.add(&format!("{who} {apps} cpu"), contender.cpu_seconds());
     samples.add(&format!("{who} {apps} server cpu"), plane.cpu_seconds().await - server);
     assert_eq!([plane.count(&Kind::DEPLOYMENT).await, plane.count(&Kind::SERVICE).await], [apps; 2]);
-    let written = if who == "operon" { plane.settle().await } else { plane.writes().await };
+    let written = if build.is_some() { plane.settle().await } else { plane.writes().await };
     samples.add(&format!("{who} {apps} writes"), (written - writes) / apps as f64);
     samples.add(&format!("{who} {apps} MiB"), contender.peak_mib());
     (plane, contender)
 }
 
 pub async fn start_and_delete(samples: &mut Samples) {
-    for who in CONTENDERS {
+    for who in contender::names() {
         let (plane, _running) = cold_start(samples, who, 2000).await;
         if ["floor", "operon"].contains(&who) {
             samples.add(&format!("{who} delete s"), delete_all(&plane, who == "floor").await);
         }
     }
-    let plane = Plane::with_apps(0).await;
+    let plane = Plane::with_apps(0, Path::new(OPERON)).await;
     let idle = Contender::start(&plane, "operon", &[]).await;
     plane.kubectl("wait plugin/dotnetapp --for=condition=Ready");
     samples.add("operon 0 MiB", idle.peak_mib());
