@@ -6,7 +6,10 @@ use std::{
     net::TcpStream,
     path::{Path, PathBuf},
     process::{Child, Command},
-    sync::atomic::{AtomicU32, Ordering},
+    sync::{
+        LazyLock,
+        atomic::{AtomicU32, Ordering},
+    },
     time::Duration,
 };
 
@@ -38,11 +41,20 @@ pub fn names() -> Vec<&'static str> {
 
 /// The build of Operon that a contender is, if it is one.
 pub fn build(who: &str) -> Option<PathBuf> {
-    match who {
-        "operon" => Some(OPERON.into()),
-        "baseline" => baseline(),
+    // How much of a binary counts as resident depends on how its file was written, so rivals both run from copies.
+    static RIVALS: LazyLock<Option<[PathBuf; 2]>> =
+        LazyLock::new(|| baseline().map(|other| [copy(Path::new(OPERON), "operon"), copy(&other, "baseline")]));
+    match (who, &*RIVALS) {
+        ("operon", None) => Some(OPERON.into()),
+        ("operon", Some([copy, _])) | ("baseline", Some([_, copy])) => Some(copy.clone()),
         _ => None,
     }
+}
+
+fn copy(binary: &Path, name: &str) -> PathBuf {
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("bench-{name}"));
+    fs::copy(binary, &path).unwrap();
+    path
 }
 
 pub struct Contender {
