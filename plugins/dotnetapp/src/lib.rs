@@ -24,7 +24,6 @@ pub struct DotnetApp;
 type App = Input<DotnetApp>;
 
 operon_sdk::export!(DotnetApp);
-operon_sdk::quick_allocator!();
 
 impl Plugin for DotnetApp {
     type Spec = Spec;

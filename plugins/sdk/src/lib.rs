@@ -1,6 +1,5 @@
 //! Write an Operon plugin: implement [`Plugin`], then call [`export!`]. [`testing`] runs it under `cargo test`.
 
-mod allocator;
 mod api;
 mod assessment;
 mod description;
@@ -17,8 +16,6 @@ mod schema;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 
-#[doc(hidden)]
-pub use allocator::Allocator;
 pub use api::{Api, Column};
 pub use assessment::{Assessment, Health, Verdict};
 pub use bindings::operon::plugin::types::Error;
@@ -100,3 +97,13 @@ macro_rules! export {
         };
     };
 }
+
+/// Does nothing. Plugins that were written when the SDK had an allocator of its own call it, and must still compile.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! quick_allocator {
+    () => {};
+}
+
+#[cfg(test)]
+quick_allocator!();
