@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use operon_core::{contract::Input, limits::Limits};
+use operon_core::guest::{contract::Input, limits::Limits};
 use operon_sandbox::{Helper, Sandbox};
 
 use crate::{

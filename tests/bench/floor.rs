@@ -3,8 +3,8 @@
 use std::{env, path::Path};
 
 use futures::{StreamExt, stream};
-use operon_controller::api::Selection;
-use operon_core::{kind::Kind, names};
+use operon_client::api::Filter;
+use operon_core::k8s::{kind::Kind, names};
 use serde_json::{Value, json};
 
 use crate::plane::{self, APP, AT_ONCE};
@@ -18,7 +18,7 @@ pub async fn run() {
         api.apply(&Kind::SERVICE, &service).await.unwrap();
         api.set_status(&APP, &app, status(&app.name.name, app.generation, 0)).await.unwrap();
     };
-    stream::iter(api.list(&APP, &Selection::default()).await.unwrap()).for_each_concurrent(AT_ONCE, serve).await;
+    stream::iter(api.list(&APP, &Filter::default()).await.unwrap()).for_each_concurrent(AT_ONCE, serve).await;
     std::future::pending().await
 }
 

@@ -15,7 +15,7 @@ use kube::{
         watcher,
     },
 };
-use operon_core::names;
+use operon_core::k8s::names;
 use serde_json::json;
 
 use crate::{

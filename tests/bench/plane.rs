@@ -11,8 +11,8 @@ use kube::{
     Client,
     api::{ApiResource, DynamicObject, GroupVersionKind, WatchEvent},
 };
-use operon_controller::api::{Api, Selection};
-use operon_core::{
+use operon_client::api::{Api, Filter};
+use operon_core::k8s::{
     kind::{Kind, Name},
     names,
     rejection::Meaning,
@@ -72,7 +72,7 @@ impl Plane {
         );
         // Otherwise its check of owner references would take up to 30 s to learn of the CRD.
         plane.cluster.restart_api_server().await.unwrap();
-        while plane.api.list(&APP, &Selection::default()).await.is_err() {
+        while plane.api.list(&APP, &Filter::default()).await.is_err() {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
         let api = &plane.api;
@@ -122,7 +122,7 @@ impl Plane {
     }
 
     pub async fn count(&self, kind: &Kind) -> usize {
-        self.api.list_metadata(kind, &Selection::labelled("default", "app.kubernetes.io/name")).await.unwrap().len()
+        self.api.list_metadata(kind, &Filter::labelled("default", "app.kubernetes.io/name")).await.unwrap().len()
     }
 
     /// As the API server counts them: refused ones too, but not Events, Leases or questions about rights.

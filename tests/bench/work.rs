@@ -11,7 +11,7 @@ use kube::{
     ResourceExt,
     api::{DynamicObject, WatchEvent},
 };
-use operon_core::{
+use operon_core::k8s::{
     kind::{Kind, Name},
     object::Object,
 };

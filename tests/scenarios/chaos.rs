@@ -7,7 +7,7 @@ use std::{
 
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
-use operon_controller::api::Selection;
+use operon_client::api::Filter;
 
 use crate::harness::{audit::Write, proxy::Injected, *};
 
@@ -68,7 +68,7 @@ impl Chaos {
     async fn check_children(&mut self) {
         for kind in [DEPLOYMENT, SERVICE] {
             let live = eventually("a list", async || {
-                self.world.api.list_metadata(&kind, &Selection::default()).await.map_err(|error| error.to_string())
+                self.world.api.list_metadata(&kind, &Filter::default()).await.map_err(|error| error.to_string())
             })
             .await;
             let live: HashMap<_, _> = live.iter().map(|child| (child.name.name.as_str(), child.uid.as_str())).collect();

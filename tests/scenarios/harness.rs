@@ -14,10 +14,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use operon_controller::api::{Api, Selection, name_of};
+use operon_client::api::{Api, Filter};
 pub use operon_core::{
     json::{items, text},
-    kind::{Kind, Name},
+    k8s::kind::{Kind, Name},
 };
 use operon_devcluster::{Binaries, Cluster};
 pub use serde_json::{Value, json};
@@ -285,7 +285,7 @@ impl World {
         self.api
             .apply(&kind_of(object), object)
             .await
-            .unwrap_or_else(|error| panic!("{}: {error}", name_of(object)))
+            .unwrap_or_else(|error| panic!("{}: {error}", Name::of(object)))
             .value()
     }
 
@@ -303,13 +303,7 @@ impl World {
     }
 
     pub async fn list(&self, kind: &Kind, labels: &str) -> Vec<Value> {
-        self.api
-            .list(kind, &Selection::labelled("", labels))
-            .await
-            .unwrap()
-            .iter()
-            .map(|object| object.value())
-            .collect()
+        self.api.list(kind, &Filter::labelled("", labels)).await.unwrap().iter().map(|object| object.value()).collect()
     }
 
     /// Asks for the deletion, and doesn't wait for it.
@@ -344,7 +338,7 @@ impl World {
 
     /// Waits until the object has been made anew.
     pub async fn returns(&self, kind: &Kind, old: &Value) -> Value {
-        self.until(kind, &name_of(old).to_string(), |new| new.is_object() && uid(new) != uid(old)).await
+        self.until(kind, &Name::of(old).to_string(), |new| new.is_object() && uid(new) != uid(old)).await
     }
 
     /// Waits for the Ready condition to give this reason about the current spec, and returns its message.

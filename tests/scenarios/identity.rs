@@ -69,7 +69,7 @@ async fn missing_rbac_is_named_with_the_command_that_mends_it() {
 
     // A Plugin that is applied with no RBAC at all.
     let component = std::fs::read(guest("puppet")).unwrap();
-    operon_controller::store::write(&world.api, HOST_NAMESPACE, component.clone()).await.unwrap();
+    operon_client::store::write(&world.api, HOST_NAMESPACE, component.clone()).await.unwrap();
     world
         .apply(&object(
             &Kind::PLUGIN,

@@ -4,6 +4,7 @@ mod admission;
 mod capture;
 mod cases;
 mod contract;
+mod equality;
 mod files;
 mod kinds;
 mod projects;

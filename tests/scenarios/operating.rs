@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use operon_core::problem::Reason;
+use operon_core::{problem::Reason, progress::Phase};
 
 use crate::harness::*;
 
@@ -132,14 +132,12 @@ async fn a_paused_plugin_writes_nothing_until_it_is_resumed() {
 fn the_manual_explains_every_reason_and_states_every_limit() {
     let read = |page: &str| std::fs::read_to_string(repository(page)).unwrap();
     let troubleshooting = read("docs/troubleshooting.md");
-    for reason in Reason::ALL {
-        assert!(
-            troubleshooting.contains(&format!("| `{}` |", reason.as_str())),
-            "docs/troubleshooting.md lacks {reason:?}"
-        );
+    let phases = Phase::ALL.iter().map(|phase| phase.as_str());
+    for reason in Reason::ALL.iter().map(|reason| reason.as_str()).chain(phases) {
+        assert!(troubleshooting.contains(&format!("| `{reason}` |")), "docs/troubleshooting.md lacks {reason:?}");
     }
     let safety = read("docs/safety.md");
-    for (name, default) in json!(operon_core::limits::Limits::default()).as_object().unwrap() {
+    for (name, default) in json!(operon_core::guest::limits::Limits::default()).as_object().unwrap() {
         let row = format!("| `{name}` | `{}` |", default.to_string().trim_matches('"'));
         assert!(safety.contains(&row), "docs/safety.md lacks {row}");
     }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use operon_core::{digest::Digest, limits::Limits};
+use operon_core::{digest::Digest, guest::limits::Limits};
 
 use crate::harness::*;
 
@@ -135,7 +135,7 @@ async fn a_component_that_does_not_load_is_explained_on_the_plugin_while_the_las
         (costly(), json!({ "component": "1Mi" }), "limits.component"),
     ];
     for (number, (component, limits, expected)) in cases.into_iter().enumerate() {
-        operon_controller::store::write(&world.api, HOST_NAMESPACE, component.clone()).await.unwrap();
+        operon_client::store::write(&world.api, HOST_NAMESPACE, component.clone()).await.unwrap();
         let mut all_limits = json!(defaults);
         all_limits.as_object_mut().unwrap().extend(limits.as_object().unwrap().clone());
         world
@@ -163,7 +163,7 @@ async fn plugins_that_spin_or_compile_hold_up_no_other() {
         world.apply(&puppet(&format!("p{number}"), json!({ "render": "loop" }))).await;
     }
     let component = costly();
-    operon_controller::store::write(&world.api, HOST_NAMESPACE, component.clone()).await.unwrap();
+    operon_client::store::write(&world.api, HOST_NAMESPACE, component.clone()).await.unwrap();
     world
         .apply(&object(&Kind::PLUGIN, "costly", json!({ "spec": { "source": { "stored": Digest::of(&component) } } })))
         .await;

@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::fs::PermissionsExt};
 
-use operon_core::{digest::Digest, ledger::Ledger};
+use operon_core::{digest::Digest, revision::ledger::Ledger};
 
 use crate::harness::{
     registry::{PASSWORD, Registry},
@@ -175,7 +175,7 @@ async fn bytes_that_no_kept_revision_uses_are_collected() {
     };
     let (first, second) = (fs::read(guest("puppet")).unwrap(), with_padding(guest("puppet"), 1));
     world.install_puppet(json!({})).await;
-    operon_controller::store::write(&world.api, HOST_NAMESPACE, b"never named").await.unwrap();
+    operon_client::store::write(&world.api, HOST_NAMESPACE, b"never named").await.unwrap();
     for number in 1..=5 {
         if number == 5 {
             eventually("the stray bytes to go", async || when(is_stored(b"never named").await, |stored| !stored)).await;
@@ -196,13 +196,13 @@ async fn a_host_with_another_built_in_changes_no_revision_until_it_is_taken() {
     // The ledger and the store as a host with an older build of the plugin would have left them.
     let (current, older) =
         (repository("plugins/builtin/dotnetapp.wasm"), with_padding(repository("plugins/builtin/dotnetapp.wasm"), 1));
-    operon_controller::store::write(&world.api, HOST_NAMESPACE, older.clone()).await.unwrap();
+    operon_client::store::write(&world.api, HOST_NAMESPACE, older.clone()).await.unwrap();
     let mut ledger =
         Ledger::read(&world.api.get(&CONFIG_MAP, &Ledger::name(HOST_NAMESPACE, "dotnetapp")).await.unwrap().unwrap())
             .unwrap();
     let revision = &mut ledger.revisions[0];
     revision.code.digest = Digest::of(&older);
-    revision.id = operon_core::ledger::Revision::id(&revision.code.digest, &revision.config);
+    revision.id = operon_core::revision::id::RevisionId::of(&revision.code.digest, &revision.config);
     (ledger.serving, ledger.resolved) = (Some(revision.id.clone()), vec![revision.code.clone()]);
     world.apply(&ledger.config_map(HOST_NAMESPACE, "dotnetapp")).await;
 

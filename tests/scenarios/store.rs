@@ -6,7 +6,7 @@ use std::{
     thread::{self, ThreadId},
 };
 
-use operon_controller::store;
+use operon_client::store;
 use operon_core::digest::Digest;
 
 use crate::harness::*;

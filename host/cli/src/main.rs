@@ -1,26 +1,16 @@
-//! The `operon` command.
+//! The `operon` command. `commands` parse and print; the other folders do the work.
 
-mod adoption;
-mod builtins;
-mod cases;
+mod authoring;
 mod cluster;
 mod commands;
-mod diff_report;
-mod files;
-mod grants;
-mod logging;
-mod plugin_args;
-mod print;
-mod project;
-mod registry;
-mod sandbox;
-mod served;
-mod survey;
-mod ui;
+mod input;
+mod output;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+
+use crate::output::print;
 
 fn main() -> ExitCode {
     let cli = commands::Cli::parse();

@@ -1,39 +1,26 @@
 //! One host process, from start to exit.
 
-use std::{
-    collections::{HashMap, HashSet},
-    net::SocketAddr,
-    sync::{Arc, Weak},
-    time::Duration,
-};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use operon_core::{
-    catalog::Owner,
-    kind::{Kind, Name},
-    ledger,
-};
+use operon_client::api::Api;
 use operon_sandbox::Sandbox;
 use parking_lot::Mutex;
-use tokio::{
-    net::TcpListener,
-    sync::{Semaphore, watch},
-    task::JoinSet,
-};
+use tokio::{net::TcpListener, task::JoinSet};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     Options,
-    api::{Api, Selection},
-    catalog::{self, Catalog},
-    events::Events,
-    fleet::Fleet,
-    health,
-    lease::{Elector, Leadership, Lost},
-    metrics::Metrics,
-    plugin,
-    queue::{Cause, Priority},
-    store,
-    watch::Watch,
+    fleet::{self, CatalogWriter},
+    runtime::{
+        accounts::Accounts,
+        calls::CallSlots,
+        events::Events,
+        health::Endpoints,
+        lease::{Elector, Leadership, Lost},
+        metrics::Metrics,
+        own_watches::OwnWatches,
+    },
+    supervisor::{self, Access, Loader, unused_blobs},
 };
 
 /// How long reconciles that have begun may go on after a request to stop.
@@ -51,27 +38,6 @@ pub enum Error {
     Stopped(String),
 }
 
-/// What every part of the process shares.
-pub(crate) struct Host {
-    pub options: Options,
-    /// The host's own identity. It writes only while it leads.
-    pub api: Api,
-    pub leadership: Leadership,
-    pub sandbox: Sandbox,
-    /// Keeps calls within the sandbox's pool.
-    pub calls: Semaphore,
-    pub metrics: Metrics,
-    pub events: Events,
-    pub catalog: Catalog,
-    pub plugins: Watch,
-    pub ledgers: Watch,
-    /// Ticks when a Plugin or a ledger changes.
-    pub changed: watch::Sender<()>,
-    pub fleets: Mutex<HashMap<String, Weak<Fleet>>>,
-    pub stop: CancellationToken,
-    pub reconciles: TaskTracker,
-}
-
 /// Runs until `stop` is cancelled, then drains and releases the Lease. After an error the process must exit.
 pub async fn run(
     config: kube::Config,
@@ -83,24 +49,86 @@ pub async fn run(
     let address = listener.local_addr().map_err(|error| Error::Listen(options.listen, error))?;
     tracing::info!("serving health and metrics on http://{address}");
 
-    let metrics = Metrics::new();
+    let (metrics, namespace) = (Arc::new(Metrics::new()), &options.namespace);
     let connect = |timeout| {
         Api::connect(config.clone(), &options.identity, timeout).map(|api| api.observed_by(metrics.request_counter("")))
     };
     // The Lease has its own connections and a short timeout, so that no other traffic can cost us the lead.
-    let (mut elector, leadership) = Elector::new(connect(options.lease.renew_deadline / 3)?, &options);
-    let api = connect(options.request_timeout)?.paced(options.requests_per_second);
-    let host = Host::new(api, leadership, sandbox, metrics, options, stop);
+    let lease_api = connect(options.lease.renew_deadline / 3)?;
+    let (mut elector, leadership) =
+        Elector::new(lease_api, namespace, &options.identity, options.lease, options.watch_timeout);
+    let gate = leadership.clone();
+    let api = connect(options.request_timeout)?
+        .rate_limited(options.requests_per_second)
+        .writing_while(move || gate.is_held());
+    let watches = Arc::new(OwnWatches::start(&api, namespace, options.watch_timeout));
+    let accounts = Accounts {
+        own: api.clone(),
+        namespace: namespace.clone(),
+        watched: options.watched.clone(),
+        metrics: metrics.clone(),
+    };
+    let (calls, reconciles) = (CallSlots::default(), TaskTracker::new());
+
+    let fleets = Arc::new(fleet::Shared {
+        accounts: accounts.clone(),
+        leadership: leadership.clone(),
+        calls: calls.clone(),
+        own_watches: watches.clone(),
+        catalog: Arc::default(),
+        running: Arc::default(),
+        tuning: fleet::Tuning {
+            identity: options.identity.clone(),
+            workers: options.workers,
+            backoff: options.backoff,
+            resync: options.resync,
+            watch_timeout: options.watch_timeout,
+        },
+        stop: stop.clone(),
+        reconciles: reconciles.clone(),
+    });
+    let catalog_writer = CatalogWriter {
+        api: api.clone(),
+        namespace: namespace.clone(),
+        watch_timeout: options.watch_timeout,
+        catalog: fleets.catalog.clone(),
+        fleets: fleets.running.clone(),
+        own_watches: watches.clone(),
+        metrics: metrics.clone(),
+    };
+    let (trusted_keys, builtins) = (options.trusted_keys, options.builtins);
+    let supervisors = supervisor::Shared {
+        api: api.clone(),
+        namespace: namespace.clone(),
+        leadership: leadership.clone(),
+        watches: watches.clone(),
+        events: Events::start(api.clone(), &options.identity, || false),
+        catalog: fleets.catalog.clone(),
+        access: Access { accounts },
+        loader: Arc::new(Loader {
+            api: api.clone(),
+            namespace: namespace.clone(),
+            sandbox,
+            calls,
+            trusted_keys,
+            builtins,
+        }),
+        fleets: fleets.clone(),
+        all_at_once: options.all_at_once,
+        stop: stop.clone(),
+    };
 
     let mut parts = JoinSet::new();
-    parts.spawn(plugin::supervise_all(host.clone()));
-    parts.spawn(when_leading(host.clone(), catalog::keep));
-    parts.spawn(when_leading(host.clone(), store::collect));
-    let serving = health::serve(listener, host.clone());
+    parts.spawn(supervisor::supervise_all(Arc::new(supervisors)));
+    parts.spawn(when_leading(leadership.clone(), catalog_writer.run()));
+    parts.spawn(when_leading(leadership.clone(), unused_blobs::collect(api, namespace.clone(), options.collect_after)));
+    let measure = Box::new(move || fleets.running.measure(&fleets.accounts.metrics, fleets.leadership.is_held()));
+    let serving =
+        Endpoints { stop: stop.clone(), leadership, watches, metrics, measure: Mutex::new(measure) }.serve(listener);
     let drained = async {
-        host.stop.cancelled().await;
-        host.reconciles.close();
-        let _ = tokio::time::timeout(DRAIN, host.reconciles.wait()).await;
+        stop.cancelled().await;
+        reconciles.close();
+        let _ = tokio::time::timeout(DRAIN, reconciles.wait()).await;
     };
     let outcome = tokio::select! {
         lost = elector.run() => return Err(lost.into()),
@@ -114,105 +142,7 @@ pub async fn run(
     outcome
 }
 
-async fn when_leading<F: Future<Output = ()>>(host: Arc<Host>, part: fn(Arc<Host>) -> F) {
-    host.leadership.acquired().await;
-    part(host).await;
-}
-
-impl Host {
-    fn new(
-        api: Api,
-        leadership: Leadership,
-        sandbox: Sandbox,
-        metrics: Metrics,
-        options: Options,
-        stop: CancellationToken,
-    ) -> Arc<Self> {
-        let gate = leadership.clone();
-        let api = api.writing_while(move || gate.is_held());
-        let changed = watch::Sender::new(());
-        let watch = |kind, selection| {
-            let changed = changed.clone();
-            Watch::start(&api, kind, selection, options.watch_timeout, move |_, _| changed.send_replace(()))
-        };
-        Arc::new(Self {
-            plugins: watch(&Kind::PLUGIN, Selection::default()),
-            ledgers: watch(&Kind::CONFIG_MAP, Selection::labelled(&options.namespace, ledger::LABEL)),
-            events: Events::start(api.clone(), &options.identity, || false),
-            calls: Semaphore::new(operon_sandbox::MAX_CALLS),
-            catalog: Catalog::default(),
-            fleets: Mutex::default(),
-            reconciles: TaskTracker::new(),
-            options,
-            api,
-            leadership,
-            sandbox,
-            metrics,
-            changed,
-            stop,
-        })
-    }
-
-    pub fn own_watches(&self) -> [&Watch; 2] {
-        [&self.plugins, &self.ledgers]
-    }
-
-    /// The API as a plugin's ServiceAccount.
-    pub fn api_of(&self, plugin: &str) -> Api {
-        self.api
-            .as_plugin(plugin, &self.options.namespace)
-            .confined_to(&self.options.watched)
-            .observed_by(self.metrics.request_counter(plugin))
-    }
-
-    /// Runs plugin code off the async threads.
-    pub async fn in_sandbox<T: Send + 'static>(&self, call: impl FnOnce() -> T + Send + 'static) -> T {
-        let _slot = self.calls.acquire().await;
-        blocking(call).await
-    }
-
-    pub fn is_busy(&self) -> bool {
-        let fleets: Vec<_> = self.fleets.lock().values().filter_map(Weak::upgrade).collect();
-        fleets.iter().any(|fleet| fleet.api.may_write() && fleet.queue.is_busy())
-    }
-
-    pub fn wake(&self, owner: Owner) {
-        let fleet = self.fleets.lock().get(&owner.plugin).and_then(Weak::upgrade);
-        if let Some(fleet) = fleet {
-            fleet.queue.add(owner.parent, Cause::Due, Priority::Urgent);
-        }
-    }
-
-    /// Tells whether the parent or the Plugin of a catalog entry is known to have gone.
-    pub fn departures(&self) -> impl Fn(&Owner) -> bool + use<> {
-        let fleets: HashMap<_, _> =
-            self.fleets.lock().iter().filter_map(|(name, fleet)| Some((name.clone(), fleet.upgrade()?))).collect();
-        let plugins = self.plugins.is_synced().then(|| {
-            self.plugins
-                .all()
-                .iter()
-                .filter(|plugin| !plugin.deleting)
-                .map(|plugin| plugin.name.clone())
-                .collect::<HashSet<Name>>()
-        });
-        move |owner| {
-            let has_lost = |fleet: &Arc<Fleet>| {
-                fleet.api.may_write() && fleet.parents.is_synced() && fleet.parents.get(&owner.parent).is_none()
-            };
-            plugins.as_ref().is_some_and(|plugins| !plugins.contains(&Name::cluster(&owner.plugin)))
-                || fleets.get(&owner.plugin).is_some_and(has_lost)
-        }
-    }
-}
-
-/// Runs CPU-bound work on a thread of its own, in the caller's span. Whatever goes through a whole component belongs
-/// here: one busy async thread can stop every timer and socket of the runtime, the Lease's and `/healthz` too.
-pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    let span = tracing::Span::current();
-    match tokio::task::spawn_blocking(move || span.in_scope(work)).await {
-        Ok(result) => result,
-        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
-        // The runtime is shutting down, and drops this task next.
-        Err(_) => std::future::pending().await,
-    }
+async fn when_leading(leadership: Leadership, part: impl Future<Output = ()>) {
+    leadership.acquired().await;
+    part.await;
 }

@@ -1,30 +1,12 @@
-//! The running host: watches, queues, the Lease, and every write.
+//! The running host. `runtime` is what any controller has, `fleet` reconciles one plugin's parents, and `supervisor`
+//! keeps a fleet running for each Plugin. Each uses only those before it, and `host` puts them together.
 
-pub mod api;
-pub mod cache;
-mod catalog;
-mod events;
 mod fleet;
-mod health;
 mod host;
-mod lease;
-mod metrics;
 mod options;
-mod pace;
-mod plugin;
-pub mod preview;
-mod queue;
-pub mod registry;
-pub mod related;
-pub mod store;
-pub mod watch;
+mod runtime;
+mod supervisor;
 
-pub use fleet::children_of;
 pub use host::{Error, run};
-pub use options::{Builtin, LeaseTiming, Options};
-pub use plugin::removal::release_parents;
-
-/// The current time as Kubernetes writes it.
-fn now() -> String {
-    format!("{:.0}", jiff::Timestamp::now())
-}
+pub use options::Options;
+pub use runtime::lease::LeaseTiming;

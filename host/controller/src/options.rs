@@ -2,7 +2,12 @@
 
 use std::{net::SocketAddr, time::Duration};
 
-use operon_core::{backoff::Backoff, trust::Key};
+use operon_core::{
+    backoff::Backoff,
+    revision::{plugin::Builtin, trust::Key},
+};
+
+use crate::runtime::lease::LeaseTiming;
 
 #[derive(Debug, Clone)]
 pub struct Options {
@@ -30,18 +35,4 @@ pub struct Options {
     /// The default of `spec.rollout.allAtOnce`, for a Plugin that sets no steps.
     pub all_at_once: bool,
     pub builtins: &'static [Builtin],
-}
-
-#[derive(Debug, Clone, Copy)]
-pub struct LeaseTiming {
-    pub duration: Duration,
-    pub renew_deadline: Duration,
-    pub retry: Duration,
-}
-
-/// A plugin inside the binary.
-#[derive(Debug, Clone, Copy)]
-pub struct Builtin {
-    pub name: &'static str,
-    pub component: &'static [u8],
 }

@@ -3,12 +3,13 @@
 use serde_json::{Value, json};
 
 use crate::{
-    contract,
-    description::Description,
-    kind::Kind,
-    object::Object,
-    output::{Output, Rules},
-    plugin::Grants,
+    guest::{
+        contract,
+        description::Description,
+        output::Output,
+        rules::{Grants, Rules},
+    },
+    k8s::{kind::Kind, object::Object},
 };
 
 pub fn crd() -> Value {

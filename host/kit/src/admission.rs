@@ -1,25 +1,31 @@
 //! Defaults and validates a parent by its CRD, as the API server does.
 
-use std::{cell::RefCell, collections::HashMap};
+use std::{
+    cell::{OnceCell, RefCell},
+    collections::HashMap,
+};
 
 use kube_cel::{CompiledSchema, ErrorKind, Validator};
 use operon_core::{
-    crd::Crd,
+    fault::Fault,
+    guest::crd::Crd,
     json::{self, members, text},
-    names,
-    schema::{self, Node},
+    k8s::{
+        builtin, names,
+        schema::{self, Node},
+    },
 };
 use regex::Regex;
 use serde_json::Value;
 
-use crate::{builtin, formats};
+use crate::formats;
 
 /// The API server takes no larger request.
 const MAX_OBJECT: usize = 3 << 20;
 
 pub struct Admission {
     crd: Crd,
-    cel: Validator,
+    cel: OnceCell<Validator>,
     patterns: RefCell<HashMap<String, Result<Regex, regex::Error>>>,
     /// By the address of a schema in `crd`, which lies on the heap and never changes.
     rules: RefCell<HashMap<*const Value, CompiledSchema>>,
@@ -29,18 +35,21 @@ pub struct Admission {
 impl Admission {
     pub fn new(crd: &Crd) -> Self {
         let (patterns, rules, notes) = Default::default();
-        Self { crd: crd.clone(), cel: Validator::new(), patterns, rules, notes }
+        Self { crd: crd.clone(), cel: OnceCell::new(), patterns, rules, notes }
     }
 
     /// The parent as it would be stored, or its faults. `old` makes this an update. Its status isn't checked.
-    pub fn admit(&self, mut object: Value, old: Option<&Value>) -> Result<Value, Vec<String>> {
+    pub fn admit(&self, mut object: Value, old: Option<&Value>) -> Result<Value, Vec<Fault>> {
         let kind = &self.crd.kind;
         let header = [("apiVersion", &kind.api_version), ("kind", &kind.name)];
         if let Some((field, wanted)) = header.iter().find(|(field, wanted)| object[field] != ***wanted) {
-            return Err(vec![format!("{field}: must be {wanted}")]);
+            return Err(vec![Fault::new(*field, format!("must be {wanted}"))]);
         }
         if object.to_string().len() > MAX_OBJECT {
-            return Err(vec![format!("it is larger than the {} MiB that the API server takes", MAX_OBJECT >> 20)]);
+            return Err(vec![Fault::whole(format!(
+                "it is larger than the {} MiB that the API server takes",
+                MAX_OBJECT >> 20
+            ))]);
         }
         json::drop_nulls(&mut object["metadata"]);
         let mut faults = builtin::metadata_faults(&object["metadata"]);
@@ -49,25 +58,25 @@ impl Admission {
         }
         let metadata = &mut object["metadata"];
         if !kind.namespaced {
-            json::remove(metadata, &["namespace".into()]);
+            json::remove(metadata, "/namespace");
         } else if text(&metadata["namespace"]).is_empty() {
             metadata["namespace"] = "default".into();
         }
         faults.extend(naming_faults(metadata));
 
-        let status = json::remove(&mut object, &["status".into()]);
+        let status = json::remove(&mut object, "/status");
         schema::fill_defaults(&mut object, self.crd.schema());
-        json::remove(&mut object, &["status".into()]);
+        json::remove(&mut object, "/status");
         faults
             .extend(Node { value: &object, old, schema: self.crd.schema(), path: "" }.faults(&|node| self.extra(node)));
         if !faults.is_empty() {
-            return Err(faults.iter().map(|fault| fault.trim_start_matches(": ").into()).collect());
+            return Err(faults);
         }
         status.into_iter().for_each(|status| object["status"] = status);
         Ok(object)
     }
 
-    pub fn status_faults(&self, status: &Value) -> Vec<String> {
+    pub fn status_faults(&self, status: &Value) -> Vec<Fault> {
         let schema = &self.crd.schema()["properties"]["status"];
         Node { value: status, old: None, schema, path: "status" }.faults(&|node| self.extra(node))
     }
@@ -84,9 +93,9 @@ impl Admission {
         }
     }
 
-    fn extra(&self, node: Node) -> Vec<String> {
+    fn extra(&self, node: Node) -> Vec<Fault> {
         match node.value.as_str().and_then(|value| self.text_fault(value, node.schema)) {
-            Some(fault) => vec![format!("{}: {fault}", node.path)],
+            Some(fault) => vec![Fault::new(node.path, fault)],
             None if node.schema.get("x-kubernetes-validations").is_some() => self.rule_faults(node),
             None => Vec::new(),
         }
@@ -107,14 +116,20 @@ impl Admission {
     }
 
     /// Each schema's rules run on their own, so that the items of a list are paired with the old ones by key.
-    fn rule_faults(&self, node: Node) -> Vec<String> {
+    fn rule_faults(&self, node: Node) -> Vec<Fault> {
         let mut rules = self.rules.borrow_mut();
         let compiled = rules.entry(node.schema).or_insert_with(|| {
             let mut own = node.schema.clone();
             schema::each_inner(&mut own, drop_rules);
             kube_cel::compile_schema(&own)
         });
-        let errors = self.cel.validate_compiled(compiled, node.value, node.old).err().into_iter().flatten();
+        let errors = self
+            .cel
+            .get_or_init(Validator::new)
+            .validate_compiled(compiled, node.value, node.old)
+            .err()
+            .into_iter()
+            .flatten();
         let fault = |error: kube_cel::ValidationError| {
             if matches!(error.kind, ErrorKind::UnsupportedReference | ErrorKind::CompilationFailure) {
                 self.note(format!(
@@ -123,18 +138,18 @@ impl Admission {
                 ));
                 return None;
             }
-            Some(format!("{}: {}", format!("{}.{}", node.path, error.field_path).trim_matches('.'), error.message))
+            Some(Fault::new(format!("{}.{}", node.path, error.field_path).trim_matches('.'), error.message))
         };
         errors.filter_map(fault).collect()
     }
 }
 
 fn drop_rules(schema: &mut Value) {
-    json::remove(schema, &["x-kubernetes-validations".into()]);
+    json::remove(schema, "/x-kubernetes-validations");
     schema::each_inner(schema, drop_rules);
 }
 
-fn naming_faults(metadata: &Value) -> Vec<String> {
+fn naming_faults(metadata: &Value) -> Vec<Fault> {
     let mut faults = Vec::new();
     // Unlike those of a host name, the parts of an object's name may be longer than 63 characters.
     let name = text(&metadata["name"]);
@@ -145,24 +160,26 @@ fn naming_faults(metadata: &Value) -> Vec<String> {
             && part.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
     };
     if name.len() > 253 || !name.split('.').all(is_part) {
-        faults.push(
-            "metadata.name: must be lower-case letters, digits, `-` or `.`, and start and end with a letter or digit"
-                .into(),
-        );
+        faults.push(Fault::new(
+            "metadata.name",
+            "must be lower-case letters, digits, `-` or `.`, and start and end with a letter or digit",
+        ));
     }
     if metadata["namespace"].as_str().is_some_and(|namespace| !names::is_dns_label(namespace)) {
-        faults.push("metadata.namespace: must be at most 63 lower-case letters, digits or inner dashes".into());
+        faults.push(Fault::new("metadata.namespace", "must be at most 63 lower-case letters, digits or inner dashes"));
     }
     for (key, _) in members(&metadata["labels"])
         .filter(|(key, value)| !names::is_label_key(key) || !names::is_label_value(text(value)))
     {
-        faults.push(format!(
-            "metadata.labels.{key}: a label's name and value are at most 63 letters, digits, or inner `-`, `_` or `.`"
+        faults.push(Fault::new(
+            format!("metadata.labels.{key}"),
+            "a label's name and value are at most 63 letters, digits, or inner `-`, `_` or `.`",
         ));
     }
     for (key, _) in members(&metadata["annotations"]).filter(|(key, _)| !names::is_label_key(&key.to_lowercase())) {
-        faults.push(format!(
-            "metadata.annotations.{key}: a name is at most 63 letters, digits, or inner `-`, `_` or `.`"
+        faults.push(Fault::new(
+            format!("metadata.annotations.{key}"),
+            "a name is at most 63 letters, digits, or inner `-`, `_` or `.`",
         ));
     }
     faults

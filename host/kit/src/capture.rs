@@ -4,20 +4,17 @@ use std::{collections::BTreeMap, rc::Rc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use operon_core::{
-    contract::Health,
+    fault::Fault,
+    guest::{observed::Observed, output::Output, rules::Rules},
     json::{self, members, text},
-    kind::Kind,
-    names,
-    object::Object,
-    observed::Observed,
-    output::{Output, Rules},
-    status::HOST_FIELDS,
+    k8s::{conditions::Health, kind::Kind, names, object::Object},
+    reconcile::status::plugin_fields,
 };
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::{
     case,
-    replay::{Replay, Subject},
+    replay::{PluginUnderTest, Replay},
 };
 
 /// A shorter value is replaced only in its Secret: anywhere else it would be part of some word or number.
@@ -90,9 +87,9 @@ impl Disguise {
             json!({ "resourceVersion": null, "ownerReferences": null, "finalizers": null, "annotations": annotations });
         json::merge(&mut value["metadata"], &metadata);
         if value["metadata"]["annotations"] == json!({}) {
-            json::remove(&mut value["metadata"], &["annotations".into()]);
+            json::remove(&mut value["metadata"], "/annotations");
         }
-        let data = if value["kind"] == "Secret" { json::remove(&mut value, &["data".into()]) } else { None };
+        let data = if value["kind"] == "Secret" { json::remove(&mut value, "/data") } else { None };
         self.cover(&mut value);
         if let Some(data) = data {
             value["stringData"] =
@@ -106,22 +103,24 @@ fn decoded(value: &Value) -> String {
     String::from_utf8_lossy(&BASE64_STANDARD.decode(text(value)).unwrap_or_default()).into_owned()
 }
 
-/// The case's inputs. `subject` must have the config that the case will, and gives what the case expects.
+/// The case's inputs. `plugin` must have the config that the case will, and gives what the case expects.
 pub fn case(
     parent: &Object,
     observed: &Observed,
     disguise: &Disguise,
-    subject: Rc<Subject>,
+    plugin: Rc<PluginUnderTest>,
     rules: &Rules,
-) -> Result<Value, String> {
-    let children = observed.children(parent, &subject.program.description.crd.kind);
+) -> Result<Value, Fault> {
+    let children = observed.children(parent, &plugin.program.description.crd.kind);
     let related = observed
         .related
         .iter()
         .flat_map(|(_, found)| found)
         .map(|live| (live.address(), disguise.object(&live.object)));
     let mut parent = disguise.object(parent);
-    json::remove(&mut parent, &["status".into(), "operon".into()]);
+    json::remove(&mut parent, "/status/operon");
+    // A case is about what the plugin makes of the parent, which a pause would keep from showing.
+    json::remove(&mut parent, "/metadata/annotations/operon.dev~1paused");
     let mut case = json!({
         "pluginName": rules.plugin,
         "grants": Some(&rules.grants).filter(|grants| **grants != Default::default()),
@@ -136,11 +135,8 @@ pub fn case(
         .for_each(|case| case.retain(|_, part| ![Value::Null, json!([]), json!({})].contains(part)));
 
     let steps = case::read(&case)?;
-    let outcome = Replay::new(subject, &steps[0]).step(&steps[0])?;
-    let status: Map<_, _> = members(&outcome.status)
-        .filter(|(name, _)| !HOST_FIELDS.contains(&name.as_str()))
-        .map(|(name, field)| (name.clone(), field.clone()))
-        .collect();
+    let outcome = Replay::new(plugin, &steps[0]).step(&steps[0])?;
+    let status = plugin_fields(&outcome.status);
     case["expect"] = match (&outcome.error, &outcome.verdict) {
         (Some(problem), _) => json!({ "error": problem.message }),
         (None, None) => json!({ "deleted": true }),

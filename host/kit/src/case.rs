@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use operon_core::{json, plugin::Grants, suggest};
+use operon_core::{fault::Fault, guest::rules::Grants, json};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 /// A case is its own first step.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
-pub struct Step {
+pub struct CaseStep {
     pub name: Option<String>,
     /// What to test, if neither the command nor a project says.
     pub plugin: Option<String>,
@@ -26,7 +26,7 @@ pub struct Step {
     pub secrets: BTreeMap<String, String>,
     pub delete: bool,
     pub expect: Option<Expect>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<CaseStep>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -68,21 +68,24 @@ pub enum Standing {
     Failed,
 }
 
-/// The case's steps, itself first. An error starts with its field.
-pub fn read(case: &Value) -> Result<Vec<Step>, String> {
-    let mut first: Step = json::read(case).map_err(|why| suggest::improve(&why))?;
+/// The case's steps, itself first.
+pub fn read(case: &Value) -> Result<Vec<CaseStep>, Fault> {
+    let mut first: CaseStep = json::read(case)?;
     let later = std::mem::take(&mut first.steps);
     if first.parent.is_none() {
-        return Err("parent: is required".into());
+        return Err(Fault::new("parent", "is required"));
     }
     for (at, step) in later.iter().enumerate() {
         if step.plugin.is_some() || step.plugin_name.is_some() || step.grants.is_some() || !step.steps.is_empty() {
-            return Err(format!("steps[{at}]: plugin, pluginName, grants and steps belong at the top of a case"));
+            return Err(Fault::new(
+                format!("steps[{at}]"),
+                "plugin, pluginName, grants and steps belong at the top of a case",
+            ));
         }
     }
     let steps: Vec<_> = [first].into_iter().chain(later).collect();
     if steps.iter().flat_map(|step| &step.expect).all(|expect| *expect == Expect::default()) {
-        return Err("expect: is required, since a case that expects nothing can't fail".into());
+        return Err(Fault::new("expect", "is required, since a case that expects nothing can't fail"));
     }
     Ok(steps)
 }

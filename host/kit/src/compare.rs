@@ -1,10 +1,10 @@
 //! Differences between what was expected and what came, by field path.
 
 use operon_core::{
-    diff::{self, FieldChange},
+    guest::output::normalise_secret,
     json::{self, text},
-    names,
-    output::normalise_secret,
+    k8s::names,
+    rollout::changes::{self, FieldChange},
 };
 use serde_json::Value;
 
@@ -39,7 +39,7 @@ pub fn partly(path: &str, expected: &Value, actual: Option<&Value>, found: &mut 
 
 pub fn wholly(path: &str, expected: &Value, actual: &Value, found: &mut Vec<FieldChange>) {
     let mut changes = Vec::new();
-    diff::walk(path, Some(expected), Some(actual), &mut changes);
+    changes::walk(path, Some(expected), Some(actual), &mut changes);
     found.extend(
         changes.into_iter().filter(|change| !change.from.iter().zip(&change.to).any(|(a, b)| json::same(a, b))),
     );
@@ -51,14 +51,14 @@ pub fn plain(child: &Value) -> Value {
     if let Some(Value::Object(annotations)) = child.pointer_mut("/metadata/annotations") {
         annotations.retain(|key, _| ![names::KEY, names::PARENT, names::CONTENT_DIGEST].contains(&key.as_str()));
         if annotations.is_empty() {
-            json::remove(&mut child, &["metadata".into(), "annotations".into()]);
+            json::remove(&mut child, "/metadata/annotations");
         }
     }
     child
 }
 
 /// An object that a case gives, with a Secret's `stringData` where the API server would put it.
-pub(crate) fn with_data(object: &Value) -> Value {
+pub fn with_data(object: &Value) -> Value {
     let mut converted = object.clone();
     let has_room = ["metadata"].iter().all(|name| object[name].is_null() || object[name].is_object())
         && (object["metadata"]["annotations"].is_null() || object["metadata"]["annotations"].is_object());
@@ -66,7 +66,7 @@ pub(crate) fn with_data(object: &Value) -> Value {
         return object.clone();
     }
     let mut object = object.clone();
-    json::remove(&mut object, &["stringData".into()]);
+    json::remove(&mut object, "/stringData");
     object["data"] = converted["data"].take();
     object
 }

@@ -1,12 +1,11 @@
 //! Holds a step's outcome against what the case expects.
 
 use operon_core::{
-    contract::Health,
-    diff::FieldChange,
+    fault::Fault,
     json::{self, items, text},
-    kind::Kind,
-    names,
+    k8s::{conditions::Health, kind::Kind, names},
     problem::truncate,
+    rollout::changes::FieldChange,
 };
 use serde_json::{Value, json};
 
@@ -22,14 +21,18 @@ impl Outcome {
         self.output.children.iter().map(|child| (child.key.clone(), plain(&child.object))).collect()
     }
 
-    /// Each way in which the outcome isn't as expected, after its field under `expect`. The snapshot is the caller's.
-    pub fn faults(&self, expect: &Expect) -> Vec<String> {
+    /// Each way in which the outcome isn't as expected, by its field under `expect`. The snapshot is the caller's.
+    pub fn faults(&self, expect: &Expect) -> Vec<Fault> {
         let error = self.error.as_ref().map(|problem| format!("{}: {}", problem.reason.as_str(), problem.message));
         match (&expect.error, error) {
-            (None, Some(error)) => return vec![format!("error: none was expected, and there is {error}")],
-            (Some(wanted), None) => return vec![format!("error: expected `{wanted}`, and there is none")],
+            (None, Some(error)) => {
+                return vec![Fault::new("error", format!("none was expected, and there is {error}"))];
+            }
+            (Some(wanted), None) => {
+                return vec![Fault::new("error", format!("expected `{wanted}`, and there is none"))];
+            }
             (Some(wanted), Some(error)) if !error.contains(wanted) => {
-                return vec![format!("error: expected `{wanted}`, and found {error}")];
+                return vec![Fault::new("error", format!("expected `{wanted}`, and found {error}"))];
             }
             _ => {}
         }
@@ -51,7 +54,11 @@ impl Outcome {
             check(&format!("actions.{key}"), word(act).into(), json!(self.actions.get(key).map(|act| word(act))));
         }
         let verdict = self.verdict.as_ref();
-        check("ready", json!(expect.ready), json!(verdict.map(|verdict| verdict.health == Health::Ready)));
+        check(
+            "ready",
+            json!(expect.ready),
+            json!((!self.deleted).then(|| verdict.is_some_and(|verdict| verdict.health == Health::Ready))),
+        );
         check(
             "health",
             json!(expect.health.map(|health: Standing| word(&health))),
@@ -79,21 +86,21 @@ impl Outcome {
             wholly("catalog", &expected.clone().into(), &self.output.catalog.iter().map(entry).collect(), &mut found);
         }
         let mut faults = self.lines(found);
-        if let Some(verdict) = verdict.filter(|_| {
-            faults.iter().any(|fault| ["ready:", "health:", "reason:"].iter().any(|field| fault.starts_with(field)))
-        }) {
-            faults.push(format!("the plugin says {}: {}", verdict.reason, verdict.message));
+        if let Some(verdict) =
+            verdict.filter(|_| faults.iter().any(|fault| ["ready", "health", "reason"].contains(&fault.field.as_str())))
+        {
+            faults.push(Fault::whole(format!("the plugin says {}: {}", verdict.reason, verdict.message)));
         }
         faults
     }
 
-    pub fn snapshot_faults(&self, snapshot: &Value) -> Vec<String> {
+    pub fn snapshot_faults(&self, snapshot: &Value) -> Vec<Fault> {
         let mut found = Vec::new();
         wholly("snapshot", snapshot, &self.children(), &mut found);
         self.lines(found)
     }
 
-    fn lines(&self, changes: Vec<FieldChange>) -> Vec<String> {
+    fn lines(&self, changes: Vec<FieldChange>) -> Vec<Fault> {
         let secrets = self.output.children.iter().filter(|child| child.address.kind.is(&Kind::SECRET));
         let secret_data: Vec<_> = secrets.map(|child| format!("{}.data", child.key)).collect();
         let line = |FieldChange { path, from, to }| {
@@ -103,11 +110,11 @@ impl Outcome {
                 None => "nothing".into(),
                 Some(value) if is_secret || value["kind"] == "Secret" => "(hidden)".into(),
                 Some(mut value) => {
-                    self.transcript.redactor.scrub_value(&mut value);
+                    self.redactor.scrub_value(&mut value);
                     truncate(&value.to_string(), 400)
                 }
             };
-            format!("{path}: expected {}, and found {}", show(from), show(to))
+            Fault::new(path, format!("expected {}, and found {}", show(from), show(to)))
         };
         changes.into_iter().map(line).collect()
     }

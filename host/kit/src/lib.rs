@@ -1,14 +1,10 @@
-//! What a cluster would do to a plugin's objects, worked out with no cluster and no I/O. The plugin's calls and the
-//! plan are the host's own; this crate stands in only for the API server and for the children's controllers.
+//! Test cases for plugins, and the API server's checks on a custom resource. The reconcile that a case runs is the
+//! host's own, in a simulation. This crate is apart from `operon-core` so that the host's decisions need no CEL.
 
 pub mod admission;
-pub mod builtin;
 pub mod capture;
 pub mod case;
 pub mod compare;
 pub mod expect;
 mod formats;
 pub mod replay;
-#[path = "../../../plugins/sdk/src/testing/stage.rs"]
-mod stage;
-mod store;

@@ -1,40 +1,57 @@
 //! Runs a case's steps: the host's reconcile, against objects in memory.
 
-mod reconcile;
+mod given;
 
-use std::{collections::BTreeMap, rc::Rc};
+use std::{collections::BTreeMap, rc::Rc, sync::Arc};
 
+use given::Related;
 use operon_core::{
-    contract::Verdict,
-    generated::Values,
-    json::{self, items, members, text},
-    kind::Kind,
-    names,
-    object::Object,
-    output::{Child, Output, Rules},
+    fault::{self, Fault},
+    guest::{
+        contract::LogLine,
+        output::Output,
+        program::Program,
+        redact::Redactor,
+        rules::Rules,
+        secrets::{self, Values},
+    },
+    json,
+    k8s::{
+        builtin,
+        conditions::Verdict,
+        kind::Kind,
+        names,
+        object::{Live, Object},
+    },
     problem::{Problem, Reason},
-    program::{Program, Transcript},
+    reconcile::{End, LoadedRevision},
+    simulation::{NOW, Simulation, Store, Trace},
     suggest,
 };
 use serde_json::{Value, json};
 
 use crate::{
     admission::Admission,
-    case::{Act, Step},
-    compare,
-    stage::Stage,
-    store::Store,
+    case::{Act, CaseStep},
 };
 
 /// A plugin under one config.
-pub struct Subject {
-    pub program: Program,
+pub struct PluginUnderTest {
+    pub program: Arc<Program>,
     pub admission: Admission,
 }
 
-impl Subject {
+impl PluginUnderTest {
     pub fn new(program: Program) -> Self {
-        Self { admission: Admission::new(&program.description.crd), program }
+        Self { admission: Admission::new(&program.description.crd), program: program.into() }
+    }
+
+    pub fn kind(&self) -> &Kind {
+        &self.program.description.crd.kind
+    }
+
+    pub fn under(&self, rules: &Rules) -> Arc<LoadedRevision> {
+        Arc::new(LoadedRevision { id: "offline".into(), program: self.program.clone(), rules: rules.clone() })
     }
 }
 
@@ -47,214 +64,200 @@ pub struct Outcome {
     pub status: Value,
     pub deleted: bool,
     pub error: Option<Problem>,
-    pub transcript: Transcript,
+    pub logs: Vec<LogLine>,
+    pub redactor: Redactor,
 }
 
 pub struct Replay {
-    subject: Rc<Subject>,
+    plugin: Rc<PluginUnderTest>,
     rules: Rules,
     /// Whether children of Kubernetes's own kinds are checked against their fields.
     pub checks_kinds: bool,
-    parent: Option<Value>,
-    store: Store,
+    /// `None` until a parent has been admitted.
+    store: Option<Store>,
     related: Vec<Value>,
     secrets: Values,
 }
 
-/// The case's own mistake, after its field.
-type Mistake = String;
-
 impl Replay {
-    pub fn new(subject: Rc<Subject>, first: &Step) -> Self {
-        let name = first.plugin_name.as_ref().unwrap_or(&subject.program.description.name);
-        let rules = Rules {
-            grants: first.grants.clone().unwrap_or_default(),
-            ..Rules::new(name, names::DEFAULT_NAMESPACE, None)
-        };
-        let (mut store, related, secrets): (Store, _, _) = Default::default();
-        store.manager = names::manager(name);
-        Self { subject, rules, checks_kinds: true, parent: None, store, related, secrets }
+    pub fn new(plugin: Rc<PluginUnderTest>, first: &CaseStep) -> Self {
+        let name = first.plugin_name.as_ref().unwrap_or(&plugin.program.description.name);
+        let rules =
+            Rules { grants: first.grants.clone().unwrap_or_default(), ..Rules::new(name, names::DEFAULT_NAMESPACE) };
+        Self { plugin, rules, checks_kinds: true, store: None, related: Vec::new(), secrets: Values::new() }
     }
 
     /// Goes on under another config, as after a rollout.
-    pub fn swap(&mut self, subject: Rc<Subject>) {
-        self.subject = subject;
+    pub fn swap(&mut self, plugin: Rc<PluginUnderTest>) {
+        self.plugin = plugin;
     }
 
-    /// The step's `parent` must be an object by now, and its `config` is the caller's to act on.
-    pub fn step(&mut self, step: &Step) -> Result<Outcome, Mistake> {
+    /// The step's `parent` must be an object by now, and its `config` is the caller's to act on. An error is the case's
+    /// own mistake.
+    pub fn step(&mut self, step: &CaseStep) -> Result<Outcome, Fault> {
         let mut outcome = Outcome::default();
         if let Some(Err(faults)) = step.parent.as_ref().map(|parent| self.edit_parent(parent)) {
-            let message = format!("the API server would refuse the parent: {}", faults.join("; "));
+            let message = format!("the API server would refuse the parent: {}", fault::listed(&faults));
             return Ok(Outcome { error: Some(Problem::new(Reason::InvalidSpec, message)), ..outcome });
         }
-        let parent = self.parent.as_mut().ok_or("parent: there is none by this step")?;
-        if step.delete {
-            parent["metadata"]["deletionTimestamp"] = reconcile::NOW.into();
-        }
-        self.secrets.extend(step.secrets.clone());
+        let store = self.store.clone().filter(|store| !store.is_parent_gone());
+        let mut store = store.ok_or_else(|| Fault::new("parent", "there is none by this step"))?;
         if let Some(related) = &step.related {
-            self.related = related
-                .iter()
-                .enumerate()
-                .map(|(at, one)| whole(one).map_err(|why| format!("related[{at}]: {why}")))
-                .collect::<Result<_, _>>()?;
+            let whole = |(at, one)| given::whole(one).map_err(|why| Fault::new(format!("related[{at}]"), why));
+            self.related = related.iter().enumerate().map(whole).collect::<Result<_, _>>()?;
         }
-        self.check_secrets(step)?;
-        let mut states = self.place_whole(step.observed.as_ref().unwrap_or(&Value::Null))?;
+        self.give_secrets(&mut store, &step.secrets)?;
+        let mut states = self.place_whole(&mut store, step.observed.as_ref().unwrap_or(&Value::Null))?;
+        if step.delete || store.parent().deleting {
+            self.delete(&mut store, &mut outcome)?;
+        }
         // A child that waits for another comes to exist only after that one has been given its state.
         loop {
-            self.settle(&mut outcome);
+            store = self.settle(store, &mut outcome);
             let (present, absent): (Vec<_>, Vec<_>) =
-                states.into_iter().partition(|(key, _)| self.store.keyed(key).is_some());
+                states.into_iter().partition(|(key, _)| keyed(&store, key).is_some());
             if outcome.error.is_some() || (present.is_empty() && absent.is_empty()) {
-                return Ok(outcome);
+                break;
             }
             if let (true, Some((key, _))) = (present.is_empty(), absent.first()) {
                 let hint = suggest::hint(key, outcome.output.children.iter().map(|child| child.key.as_str()));
-                return Err(format!("observed.{key}: no child of this key exists by then{hint}"));
+                return Err(Fault::new(
+                    format!("observed.{key}"),
+                    format!("no child of this key exists by then{hint}"),
+                ));
             }
             for (key, state) in present {
-                self.set_state(key, state).map_err(|why| format!("observed.{key}: {why}"))?;
+                given::set_state(&mut store, key, state).map_err(|why| Fault::new(format!("observed.{key}"), why))?;
             }
             states = absent;
         }
+        self.store = Some(store);
+        Ok(outcome)
     }
 
-    fn check_secrets(&self, step: &Step) -> Result<(), Mistake> {
-        let observe = || self.observe(&self.parent().ok()?, &mut Transcript::default()).ok();
-        let Some(asked) = (!step.secrets.is_empty()).then(observe).flatten().map(|observed| observed.secrets) else {
-            return Ok(());
-        };
-        match step.secrets.keys().find(|name| !asked.contains_key(*name)) {
-            Some(name) => Err(format!(
-                "secrets.{name}: the plugin doesn't ask for it{}",
-                suggest::hint(name, asked.keys().map(String::as_str))
-            )),
-            None => Ok(()),
-        }
-    }
-
-    fn edit_parent(&mut self, change: &Value) -> Result<(), Vec<String>> {
-        let kind = &self.subject.program.description.crd.kind;
+    /// Creates the parent, or changes it by a merge patch.
+    fn edit_parent(&mut self, change: &Value) -> Result<(), Vec<Fault>> {
+        let kind = self.plugin.kind();
+        let old = self.store.as_ref().filter(|store| !store.is_parent_gone()).map(|store| store.parent().value());
         let metadata = json!({ "name": "example", "uid": "00000000-0000-4000-8000-000000000000", "generation": 1 });
         let new = || json!({ "apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata });
-        let mut parent = self.parent.clone().unwrap_or_else(new);
+        let mut parent = old.clone().unwrap_or_else(new);
         json::merge(&mut parent, change);
-        let mut parent = self.subject.admission.admit(parent, self.parent.as_ref())?;
-        if let Some(old) = &self.parent {
-            if ["name", "namespace"].iter().any(|field| old["metadata"][field] != parent["metadata"][field]) {
-                return Err(vec!["metadata: its name and namespace can't change".into()]);
-            }
-            let generation =
-                old["metadata"]["generation"].as_i64().unwrap_or(1) + i64::from(old["spec"] != parent["spec"]);
-            parent["metadata"]["generation"] = generation.into();
+        let mut parent = self.plugin.admission.admit(parent, old.as_ref())?;
+        let (Some(old), Some(store)) = (old, &self.store) else {
+            let parent =
+                Object::parse(kind, &parent.to_string()).map_err(|error| vec![Fault::new("metadata", error)])?;
+            let kept = self.store.iter().flat_map(Store::children).cloned().collect();
+            let new = Store::new(kind, parent.into(), Vec::new()).without_children();
+            self.store = Some(Store::new(kind, new.parent().clone(), kept));
+            return Ok(());
+        };
+        if ["name", "namespace"].iter().any(|field| old["metadata"][field] != parent["metadata"][field]) {
+            return Err(vec![Fault::new("metadata", "its name and namespace can't change")]);
         }
-        self.parent = Some(parent);
+        let generation = old["metadata"]["generation"].as_i64().unwrap_or(1);
+        parent["metadata"]["generation"] = (generation + i64::from(old["spec"] != parent["spec"])).into();
+        self.store = Some(store.with_parent(parent).map_err(|fault| vec![fault])?);
         Ok(())
     }
 
-    fn parent(&self) -> Result<Object, Problem> {
-        let (kind, parent) = (&self.subject.program.description.crd.kind, self.parent.as_ref().unwrap_or(&Value::Null));
-        Object::parse(kind, &parent.to_string())
-            .map_err(|error| Problem::new(Reason::InvalidSpec, format!("metadata: {error}")))
+    /// Deletes the parent as one that the host has been serving, and that no other finalizer holds.
+    fn delete(&self, store: &mut Store, outcome: &mut Outcome) -> Result<(), Fault> {
+        let (mut parent, before) = (store.parent().value(), store.children().to_vec());
+        let is_held = store.parent().has_finalizer() || self.plugin.program.description.finalizes;
+        let finalizers = Vec::from_iter(is_held.then_some(names::FINALIZER));
+        json::merge(&mut parent["metadata"], &json!({ "deletionTimestamp": NOW, "finalizers": finalizers }));
+        store.put(self.plugin.kind(), parent)?;
+        outcome.note_departures(&before, store);
+        Ok(())
     }
 
-    /// Stores the whole objects among those observed, and returns the rest: states and patches, by key.
-    fn place_whole<'a>(&mut self, observed: &'a Value) -> Result<Vec<(&'a str, &'a Value)>, Mistake> {
-        if !(observed.is_null() || observed.is_object() || observed.is_array()) {
-            return Err("observed: must be a map by child key, or a list of objects".into());
-        }
-        let is_whole = |object: &Value| object.get("apiVersion").is_some() && object.get("kind").is_some();
-        for (key, object) in members(observed).filter(|(_, object)| is_whole(object)) {
-            self.place(Some(key), object).map_err(|why| format!("observed.{key}: {why}"))?;
-        }
-        for (at, object) in items(observed).iter().enumerate() {
-            self.place(None, object).map_err(|why| format!("observed[{at}]: {why}"))?;
-        }
-        Ok(members(observed)
-            .filter(|(_, object)| !is_whole(object))
-            .map(|(key, state)| (key.as_str(), state))
-            .collect())
-    }
-
-    fn place(&mut self, key: Option<&str>, given: &Value) -> Result<(), String> {
-        let (mut object, parent) = (whole(given)?, self.parent().map_err(|problem| problem.message)?);
-        let (subject, name) = (self.subject.clone(), text(&given["metadata"]["name"]));
-        let description = &subject.program.description;
-        let kind = description.child_kinds().into_iter().find(|kind| is_of(given, kind));
-        let kind = kind.ok_or_else(|| format!("the plugin doesn't write the kind {}", text(&given["kind"])))?;
-        let rendered =
-            self.render(&parent, &mut Transcript::default()).map(|(_, output)| output.children).unwrap_or_default();
-        let rendered =
-            rendered.iter().find(|child: &&Child| child.address.kind == kind && child.address.name.name == name);
-        let key =
-            key.or(given["metadata"]["annotations"][names::KEY].as_str()).or(rendered.map(|child| child.key.as_str()));
-        let key = key.ok_or("the plugin renders no such child, so give it under a key: make `observed` a map")?;
-
-        let owner = json!({
-            "apiVersion": description.crd.kind.api_version,
-            "kind": description.crd.kind.name,
-            "name": parent.name.name,
-            "uid": parent.uid,
-            "controller": true,
-            "blockOwnerDeletion": true,
-        });
-        let keep = rendered
-            .and_then(|child| child.keep.annotation())
-            .map_or(given["metadata"]["annotations"][names::KEEP].clone(), Value::from);
-        let digest = rendered
-            .filter(|child| child.object["data"] == object["data"])
-            .map(|child| &child.object["metadata"]["annotations"][names::CONTENT_DIGEST]);
-        let marks = json!({
-            "namespace": kind.namespaced.then(|| given["metadata"]["namespace"].as_str().unwrap_or(&parent.name.namespace)),
-            "generation": given["metadata"]["generation"].as_i64().or(given.get("spec").map(|_| 1)),
-            "labels": { names::MANAGED_BY: self.store.manager },
-            "annotations": {
-                names::KEY: key,
-                names::PARENT: names::parent(&description.crd.kind, &parent.name),
-                names::KEEP: keep,
-                names::CONTENT_DIGEST: digest,
-            },
-            "ownerReferences": [owner],
-        });
-        json::merge(&mut object["metadata"], &marks);
-        self.store.put(&kind, object)
-    }
-
-    fn set_state(&mut self, key: &str, state: &Value) -> Result<(), String> {
-        let live = self.store.keyed(key).ok_or("it has gone")?;
-        let stage = match state.as_str() {
-            _ if state.is_object() => return self.store.patch(&live, &compare::with_data(state)),
-            Some("ready") => Stage::Ready,
-            Some("progressing") => Stage::MidRollout,
-            Some("failed") => Stage::Failed,
-            Some("new") => Stage::New,
-            Some("absent") => {
-                self.store.remove(&live);
-                return Ok(());
-            }
-            _ => {
-                return Err(
-                    "must be ready, progressing, failed, new or absent, or else a patch or a whole object".into()
-                );
-            }
+    fn simulate<T>(&self, store: Store, run: impl FnOnce(&mut Simulation) -> T) -> (T, Store, Trace) {
+        let related = Related {
+            objects: &self.related,
+            namespace: store.parent().name.namespace.clone(),
+            checks_kinds: self.checks_kinds,
         };
-        self.store.patch(&live, &json!({ "status": null }))?;
-        let live = self.store.keyed(key).ok_or("it has gone")?;
-        self.store.patch(&live, &json!({ "status": stage.status(&live.object.value()) }))
+        let check = |status: &Value| self.plugin.admission.status_faults(status);
+        let mut simulation = Simulation::new(&self.plugin.under(&self.rules), store, &related);
+        simulation.status_check = Some(&check);
+        simulation.secrets = self.secrets.clone();
+        (run(&mut simulation), simulation.store, simulation.trace)
+    }
+
+    /// Reconciles until nothing more is written, and adds what happened to the step's outcome.
+    fn settle(&self, start: Store, outcome: &mut Outcome) -> Store {
+        let mut store = start.clone();
+        if !store.is_parent_gone() {
+            let (end, trace);
+            (end, store, trace) = self.simulate(store, |simulation| simulation.settle().end);
+            outcome.error =
+                self.rejection(&trace).or(if let End::Failed(problem) = end { Some(problem) } else { None });
+            outcome.take_in(trace, start.children(), &store);
+        }
+        (outcome.status, outcome.deleted) = (store.parent().part("status"), store.is_parent_gone());
+        outcome.verdict = outcome.error.clone().map(Verdict::from).or_else(|| Verdict::of_status(&outcome.status));
+        if outcome.deleted {
+            (outcome.verdict, outcome.output) = (None, Output::default());
+        }
+        store
+    }
+
+    /// A child that is still waiting for another is checked too, so that a case needn't get as far as writing it.
+    fn rejection(&self, trace: &Trace) -> Option<Problem> {
+        let mut children = trace.outputs.iter().flat_map(|output| &output.children).filter(|_| self.checks_kinds);
+        children.find_map(|child| {
+            let faults = Some(builtin::faults(&child.object)).filter(|faults| !faults.is_empty())?;
+            let (key, address) = (&child.key, &child.address);
+            let message = format!("child `{key}`: the API server would reject {address}: {}", fault::listed(&faults));
+            Some(Problem::new(Reason::ChildRejected, message))
+        })
     }
 }
 
-fn is_of(object: &Value, kind: &Kind) -> bool {
-    object["apiVersion"] == *kind.api_version && object["kind"] == *kind.name
+/// Of two that share a key, the one that was written last.
+fn keyed(store: &Store, key: &str) -> Option<Live> {
+    store.children().iter().rfind(|live| live.key() == Some(key)).cloned()
 }
 
-fn whole(object: &Value) -> Result<Value, String> {
-    let mut object = compare::with_data(object);
-    if [&object["apiVersion"], &object["kind"], &object["metadata"]["name"]].iter().any(|part| text(part).is_empty()) {
-        return Err("it needs an apiVersion, a kind and a metadata.name".into());
+impl Outcome {
+    fn take_in(&mut self, trace: Trace, before: &[Live], store: &Store) {
+        for write in &trace.writes {
+            match (&write.before, &write.after) {
+                (None, Some(created)) => self.note(created, Act::Create),
+                (Some(_), Some(updated)) => self.note(updated, Act::Update),
+                (deleted, None) => deleted.iter().for_each(|deleted| self.note(deleted, Act::Delete)),
+            }
+        }
+        trace.waited.iter().for_each(|key| self.note_key(key, Act::Wait));
+        let last = trace.outputs.last();
+        for live in store.children() {
+            let is_left_over = store.is_parent_gone() || last.is_some_and(|output| !output.wants(live));
+            self.note(&live.object, if is_left_over { Act::Keep } else { Act::Unchanged });
+        }
+        self.note_departures(before, store);
+        last.into_iter().for_each(|output| self.output = (**output).clone());
+        self.logs.extend(trace.logs.into_iter().map(|(_, line)| line));
+        self.redactor.absorb(&trace.redactor);
     }
-    json::drop_nulls(&mut object);
-    crate::builtin::metadata_faults(&object["metadata"]).pop().map_or(Ok(object), Err)
+
+    /// The garbage collector's deletions are no writes of the host's.
+    fn note_departures(&mut self, before: &[Live], store: &Store) {
+        for live in before.iter().filter(|_| store.is_parent_gone()) {
+            self.note(&live.object, if store.get(&live.address()).is_some() { Act::Keep } else { Act::Delete });
+        }
+    }
+
+    fn note(&mut self, child: &Object, act: Act) {
+        child
+            .annotation(names::KEY)
+            .filter(|key| *key != secrets::KEY)
+            .into_iter()
+            .for_each(|key| self.note_key(key, act));
+    }
+
+    fn note_key(&mut self, key: &str, act: Act) {
+        let noted = self.actions.entry(key.into()).or_insert(act);
+        *noted = act.min(*noted);
+    }
 }

@@ -12,7 +12,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use operon_core::{digest::Digest, limits::Limits, problem::truncate};
+use operon_core::{digest::Digest, guest::limits::Limits, problem::truncate};
 use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 use wasmtime::{Engine, OptLevel, RegallocAlgorithm, component::Component};

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use operon_core::limits::MAX_TABLE_ELEMENTS;
+use operon_core::guest::limits::MAX_TABLE_ELEMENTS;
 use wasmtime::{Config, Enabled, InstanceAllocationStrategy, PoolingAllocationConfig};
 
 use crate::MAX_CALLS;

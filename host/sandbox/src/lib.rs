@@ -13,7 +13,11 @@ use std::{
 };
 
 pub use compile::{Helper, compile_as_helper};
-use operon_core::{contract::Guest, digest::Digest, limits::Limits, units::Size};
+use operon_core::{
+    digest::Digest,
+    guest::{contract::Guest, limits::Limits},
+    units::Size,
+};
 use parking_lot::Mutex;
 
 /// How many calls may run at once, over all plugins.

@@ -3,8 +3,10 @@
 use std::time::Instant;
 
 use operon_core::{
-    contract::{Level, LogLine},
-    limits::Limits,
+    guest::{
+        contract::{Level, LogLine},
+        limits::Limits,
+    },
     problem::truncate,
 };
 use wasmtime::{Engine, ResourceLimiter, Store, Trap, UpdateDeadline};

@@ -4,7 +4,7 @@ mod convert;
 
 use std::sync::Arc;
 
-use operon_core::{
+use operon_core::guest::{
     contract::{self, Call, Failure, Guest},
     limits::Limits,
 };

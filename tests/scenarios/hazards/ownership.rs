@@ -1,5 +1,5 @@
 use jiff::Timestamp;
-use operon_core::rejection::Meaning;
+use operon_core::k8s::rejection::Meaning;
 
 use crate::harness::*;
 
@@ -16,7 +16,7 @@ async fn preconditions_on_an_apply_mean_what_the_plan_takes_them_to() {
     for plain in
         [deployment("d", "d", json!({})), service("s"), config_map("c", "1"), app("operon-system/a", json!({}))]
     {
-        let (kind, name) = (kind_of(&plain), operon_controller::api::name_of(&plain).to_string());
+        let (kind, name) = (kind_of(&plain), Name::of(&plain).to_string());
         let apply = async |field: &str, value: &str| {
             let mut guarded = plain.clone();
             guarded["metadata"][field] = value.into();

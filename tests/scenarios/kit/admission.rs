@@ -1,6 +1,6 @@
 //! Offline admission and scalars, held against a real API server and real kubectl.
 
-use operon_core::crd::Crd;
+use operon_core::guest::crd::Crd;
 use operon_kit::admission::Admission;
 
 use crate::harness::*;

@@ -2,9 +2,12 @@
 
 use crate::harness::*;
 
+pub const FOLDERS: [&str; 4] =
+    ["plugins/database/tests", "plugins/dotnetapp/tests", "samples/templates/tests", "tests/cases"];
+
 #[test]
 fn the_cases_of_our_own_plugins_and_samples_pass() {
-    for folder in ["plugins/database/tests", "plugins/dotnetapp/tests", "samples/templates/tests"] {
+    for folder in FOLDERS {
         Ran::of(operon().arg("test").arg(repository(folder))).ok();
     }
 }
@@ -18,7 +21,10 @@ fn a_failure_names_the_line_and_the_field_in_text_and_in_junit() {
     let fault = r#"cases/a.yaml:7: children.service.spec.type: expected "NodePort", and found "ClusterIP""#;
     assert_has(&ran.stdout, &[fault, "cases/a.yaml:4: ready: expected true, and found false", "1 passed, 1 failed"]);
     ran.failed();
-    assert_has(&desk.read("report.xml"), &[r#"tests="2" failures="1""#, r#"name="a &lt;b&gt; &amp; c""#, "<failure"]);
+    assert_has(
+        &desk.read("report.xml"),
+        &[r#"tests="2""#, r#"failures="1""#, r#"name="a &lt;b&gt; &amp; c""#, "<failure"],
+    );
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The kit's list of Kubernetes's own kinds, made from a real API server's OpenAPI documents.
+//! The list of Kubernetes's own kinds, made from a real API server's OpenAPI documents.
 
 use std::collections::BTreeMap;
 
@@ -24,11 +24,7 @@ impl Types {
         }
         if !self.entries.contains_key(&name) {
             self.entries.insert(name.clone(), Value::Null);
-            // The host drops a child's status.
-            let is_status = |field: &str| field == "status" && schema["properties"].get("metadata").is_some();
-            let fields = members(&schema["properties"])
-                .map(|(field, inner)| (field.clone(), if is_status(field) { "any".into() } else { self.of(inner) }));
-            let fields = fields.collect();
+            let fields = members(&schema["properties"]).map(|(field, inner)| (field.clone(), self.of(inner))).collect();
             self.entries.insert(name.clone(), fields);
         }
         name
@@ -71,5 +67,5 @@ async fn generated_kinds_are_the_api_servers() {
         }
     }
     let lines: Vec<_> = types.entries.iter().map(|(name, entry)| format!("{}:{entry}", json!(name))).collect();
-    assert_generated("host/kit/src/builtin.json", &format!("{{\n{}\n}}\n", lines.join(",\n")));
+    assert_generated("host/core/src/k8s/builtin.json", &format!("{{\n{}\n}}\n", lines.join(",\n")));
 }

@@ -4,18 +4,21 @@ use std::{
     path::PathBuf,
 };
 
-use anyhow::{Context, Result, bail};
-use operon_controller::api::name_of;
-use operon_core::{json, names, object::Object};
-use serde_json::{Value, json};
+use anyhow::{Context, Result};
+use operon_admin::installed::InstalledPlugin;
+use operon_core::{
+    k8s::{kind::Name, names},
+    problem::one_line,
+};
+use serde_json::Value;
 
 use crate::{
-    adoption::Adoption,
-    cluster::{self, ObjectArgs},
-    files,
-    logging::one_line,
-    print,
-    served::Served,
+    cluster::{
+        adoption::{Adoption, cleaned, stored_form},
+        args::{self, ObjectArgs},
+    },
+    input::files,
+    output::print,
 };
 
 #[derive(clap::Args)]
@@ -49,64 +52,65 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<()> {
     let (cluster, namespace) = args.cluster.connect().await?;
     let mut plugins = HashMap::new();
-    for (name, _) in Served::all(&cluster).await? {
-        plugins.insert(name.clone(), Served::named(&cluster, &name).await?);
+    for (name, _) in InstalledPlugin::all(&cluster).await? {
+        plugins.insert(name.clone(), InstalledPlugin::named(&cluster, &name).await?);
     }
-    let server_of = |object: &Value| {
-        plugins.values().find(|served| {
-            served.kind().is_ok_and(|kind| object["kind"] == *kind.name && object["apiVersion"] == *kind.api_version)
-        })
-    };
+    let server_of =
+        |object: &Value| plugins.values().find(|installed| installed.kind().is_ok_and(|kind| kind.describes(object)));
     let mut wanted = Vec::new();
     for argument in &args.objects {
-        let (kind, name) = cluster::kind_and_name(argument, &namespace)?;
-        wanted.push(Served::of_kind(&cluster, kind).await?.parent(&name).await?.value());
+        let (kind, name) = args::kind_and_name(argument, &namespace)?;
+        wanted.push(InstalledPlugin::of_kind(&cluster, kind).await?.parent(&name).await?.value());
     }
     if !args.files.is_empty() {
         let parents = files::objects(&args.files, |object| server_of(object).is_some(), "parent that a Plugin serves")?;
         wanted.extend(parents.into_iter().map(|document| document.value));
     }
 
-    let (mut programs, mut plans, mut refused) = (HashMap::new(), Vec::new(), 0);
+    let (mut loaded, mut plans, mut refused) = (HashMap::new(), Vec::new(), 0);
     for given in wanted {
-        let served = server_of(&given).context("no Plugin serves it")?;
-        let body = cleaned(&given, served.kind()?.namespaced.then_some(&namespace));
-        let title = format!("{} {}", served.kind()?.name, name_of(&body));
-        if !programs.contains_key(&served.name) {
-            programs.insert(served.name.clone(), served.programs().await?);
+        let installed = server_of(&given).context("no Plugin serves it")?;
+        let body = cleaned(&given, installed.kind()?.namespaced.then_some(&namespace));
+        let title = format!("{} {}", installed.kind()?.name, Name::of(&body));
+        if !loaded.contains_key(&installed.name) {
+            loaded.insert(installed.name.clone(), installed.all_loaded().await?);
         }
         let planned = async {
-            let (parent, exists) = stored_form(served, &body).await?;
-            let program =
-                served.revision_of(&parent.name).and_then(|revision| programs[&served.name].get(&revision.id));
+            let (parent, exists) = stored_form(installed, &body).await?;
+            let revision =
+                installed.revision_of(&parent.name).and_then(|revision| loaded[&installed.name].get(&revision.id));
             if parent.is_paused() {
                 eprintln!("note: {title} is paused, and takes its children only once {} is removed", names::PAUSED);
             }
             anyhow::Ok((
-                Adoption::plan(served, program.context("no revision serves it yet")?, &parent, &args.keep_manager)
-                    .await?,
+                Adoption::plan(
+                    installed,
+                    revision.context("no revision serves it yet")?,
+                    &parent.into(),
+                    &args.keep_manager,
+                )
+                .await?,
                 exists,
             ))
         };
         let lines = match planned.await {
-            Err(error) => vec![format!("refused: {error:#}")],
+            Err(error) => {
+                refused += 1;
+                vec![format!("refused: {error:#}")]
+            }
             Ok((adoption, _)) if adoption.is_empty() => vec!["nothing to adopt".into()],
             Ok((adoption, exists)) => {
                 let verdict = if args.allow_disruption { "warning" } else { "refused" };
-                let lines = adoption
-                    .preview
-                    .iter()
-                    .cloned()
-                    .chain(adoption.disruptions.iter().map(|why| format!("{verdict}: {why}")))
-                    .collect();
-                plans.extend(
-                    (args.allow_disruption || adoption.disruptions.is_empty())
-                        .then(|| (title.clone(), adoption, (!exists).then_some(body))),
-                );
+                let disruptions = adoption.disruptions.iter().map(|why| format!("{verdict}: {why}"));
+                let lines = adoption.preview.iter().cloned().chain(disruptions).collect();
+                if args.allow_disruption || adoption.disruptions.is_empty() {
+                    plans.push((title.clone(), adoption, (!exists).then_some(body)));
+                } else {
+                    refused += 1;
+                }
                 lines
             }
         };
-        refused += usize::from(lines.iter().any(|line: &String| line.starts_with("refused")));
         print::line(one_line(&title))?;
         lines.iter().try_for_each(|line| print::line(format_args!("  {}", one_line(line))))?;
     }
@@ -124,30 +128,6 @@ pub async fn run(args: Args) -> Result<()> {
     }
     anyhow::ensure!(refused == 0, "{refused} of the parents can't adopt their objects, and those are untouched");
     Ok(())
-}
-
-/// Without what the server adds, as in the output of `kubectl get`.
-fn cleaned(given: &Value, namespace: Option<&String>) -> Value {
-    let metadata = &given["metadata"];
-    let namespace = namespace.map(|usual| metadata["namespace"].as_str().unwrap_or(usual));
-    let mut body = given.clone();
-    body["metadata"] = json!({ "name": metadata["name"], "namespace": namespace, "labels": metadata["labels"], "annotations": metadata["annotations"] });
-    json::remove(&mut body, &["status".into()]);
-    json::drop_nulls(&mut body);
-    body
-}
-
-/// The parent as the host will read it, and whether it exists.
-async fn stored_form(served: &Served<'_>, body: &Value) -> Result<(Object, bool)> {
-    let (api, kind, mut body) = (&served.cluster.api, served.kind()?, body.clone());
-    let Some(live) = served.cluster.get(kind, &name_of(&body)).await? else {
-        return Ok((api.put_strictly(kind, &body, true).await?, false));
-    };
-    body["metadata"] = live.part("metadata");
-    if api.put_strictly(kind, &body, true).await?.part("spec") != live.part("spec") {
-        bail!("it exists with another spec than the file's. Apply the file first");
-    }
-    Ok((live, true))
 }
 
 fn confirm(yes: bool, count: usize) -> Result<()> {

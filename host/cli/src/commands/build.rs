@@ -3,8 +3,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::{
-    print,
-    project::{self, Language, Project},
+    authoring::project::{self, Language, Project},
+    output::print,
 };
 
 #[derive(clap::Args)]

@@ -1,24 +1,24 @@
 use std::{fs, rc::Rc};
 
 use anyhow::{Context, Result};
-use operon_controller::related;
+use operon_admin::{installed::InstalledPlugin, yaml::to_yaml};
+use operon_client::upstream::Reads;
 use operon_core::{
-    conditions,
+    guest::observed::Observed,
     json::text,
-    observed::Observed,
-    problem::Reason,
-    program::{Scene, Transcript},
+    k8s::conditions,
+    simulation::{Simulation, Store},
 };
 use operon_kit::{
     capture::{self, Disguise},
-    replay::Subject,
+    replay::PluginUnderTest,
 };
 use serde_json::{Value, json};
 
 use crate::{
-    cluster::{self, ObjectArgs},
-    plugin_args, print,
-    served::Served,
+    cluster::args::{self, ObjectArgs},
+    input::plugin,
+    output::print,
 };
 
 #[derive(clap::Args)]
@@ -34,27 +34,25 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     let (cluster, namespace) = args.cluster.connect().await?;
-    let (kind, name) = cluster::kind_and_name(&args.object, &namespace)?;
-    let served = Served::of_kind(&cluster, kind).await?;
-    let (parent, kind, rules) = (served.parent(&name).await?, served.kind()?, &served.rules);
-    let revision = served.revision_of(&parent.name).context("no revision serves it yet")?;
-    let (component, config) = served.load(revision).await?;
-    let (program, live) =
-        (component.configure(&config)?, served.children(&parent.name.namespace).await?.of(&parent, kind));
+    let (kind, name) = args::kind_and_name(&args.object, &namespace)?;
+    let installed = InstalledPlugin::of_kind(&cluster, kind).await?;
+    let (parent, kind, rules) = (installed.parent(&name).await?, installed.kind()?, &installed.rules);
+    let revision = installed.revision_of(&parent.name).context("no revision serves it yet")?;
+    let (component, config) = installed.load(revision).await?;
+    let live = installed.children(&parent.name.namespace).await?.of(&parent, kind);
+    let start = Store::new(kind, parent.clone().into(), live.clone()).resumed();
+    let (loaded, reads) =
+        (installed.under_rules(revision.id.clone(), component.program(&config)?), Reads::new(installed.api()));
+    let mut simulation = Simulation::new(&loaded, start, &reads);
+    // The plugin's own failure is what the case will show.
+    let first = tokio::task::block_in_place(|| simulation.reconcile());
+    simulation.trace.trouble.map_or(Ok(()), Err)?;
 
-    let (lookup, mut transcript) = (related::blocking_lookup(cluster.api.clone()), Transcript::default());
-    let observed = match tokio::task::block_in_place(|| {
-        program.observe((&parent, &live), rules, &lookup, &mut transcript)
-    }) {
-        Err(problem) if matches!(problem.reason, Reason::ApiError | Reason::Forbidden) => return Err(problem.into()),
-        // The plugin's own failure is what the case will show.
-        observed => observed.unwrap_or_else(|_| Observed { live, ..Observed::default() }),
-    };
-    let output = program.render(Scene { parent: &parent, observed: &observed, rules }, &mut transcript);
-    let (disguise, mut settings) = (Disguise::of(&observed, output.as_ref().ok()), Value::Object(config.settings));
+    let observed = Observed { live, ..first.needed.unwrap_or_default() };
+    let (disguise, mut settings) = (Disguise::of(&observed, first.output.as_deref()), Value::Object(config));
     disguise.cover(&mut settings);
-    let subject = Subject::new(component.configure(&settings.as_object().cloned().unwrap_or_default().into())?);
-    let case = capture::case(&parent, &observed, &disguise, Rc::new(subject), rules).map_err(anyhow::Error::msg)?;
+    let plugin = PluginUnderTest::new(component.program(&settings.as_object().cloned().unwrap_or_default())?);
+    let case = capture::case(&parent, &observed, &disguise, Rc::new(plugin), rules)?;
 
     let status = parent.part("status");
     let reason = conditions::find(&status, conditions::READY).map_or("", |ready| text(&ready["reason"]));
@@ -64,7 +62,7 @@ pub async fn run(args: Args) -> Result<()> {
     let plugin = match &component.source.builtin {
         Some(_) => component.source.to_string(),
         None => {
-            let path = plugin_args::captured(&revision.code.digest)?;
+            let path = plugin::captured(&revision.code.digest)?;
             let kept =
                 path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, &component.bytes));
             kept.with_context(|| format!("can't write {}", path.display()))?;
@@ -80,5 +78,5 @@ pub async fn run(args: Args) -> Result<()> {
     ];
     let rest = ["pluginName", "grants", "parent", "observed", "related", "secrets", "expect"];
     parts.extend(rest.iter().filter_map(|name| Some(json!({ *name: case.get(name)? }))));
-    print::line(parts.iter().map(print::to_yaml).collect::<Result<String>>()?.trim_end())
+    print::line(parts.iter().map(to_yaml).collect::<Result<String>>()?.trim_end())
 }

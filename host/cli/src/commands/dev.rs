@@ -5,19 +5,19 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use operon_core::{manifests, names};
+use operon_admin::{cluster::Cluster, sandbox};
+use operon_core::{install::manifests, k8s::names};
+use operon_dashboard::Dashboard;
 use operon_devcluster::{Binaries, Cluster as LocalCluster, KUBERNETES_VERSION};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-mod watch;
-
-use super::{
-    rollout,
-    run::{HostArgs, on_signal},
-    setup,
+use super::run::{HostArgs, on_signal};
+use crate::{
+    authoring::{project::Project, watch},
+    cluster::{installation::default_plugin, progress},
+    output::print,
 };
-use crate::{cluster::Cluster, print, project::Project, sandbox, ui::Dashboard};
 
 #[derive(clap::Args)]
 #[command(
@@ -61,7 +61,7 @@ async fn serve(args: Args, binaries: Binaries) -> Result<()> {
     let mut local = LocalCluster::start(binaries, Vec::new()).await?;
     let namespace = names::DEFAULT_NAMESPACE;
     let cluster = Cluster::new(operon_devcluster::config(&local.kubeconfig()).await?, namespace)?;
-    let installation = setup::default_plugin()?;
+    let installation = default_plugin()?;
     // Either way the plugin's CRD is there before the garbage collector first looks for kinds.
     for object in
         manifests::foundation(&cluster.scope()).iter().chain(&installation.manifests(&cluster.scope(), args.no_host))
@@ -77,7 +77,7 @@ async fn serve(args: Args, binaries: Binaries) -> Result<()> {
         let plugin = cluster.plugin(names::DEFAULT_PLUGIN).await?.context("the default Plugin is missing")?;
         tokio::select! {
             Some(ended) = host.join_next() => return ended?,
-            served = rollout::follow(&cluster, &plugin, Duration::from_secs(120)) => drop(served?),
+            served = progress::follow(&cluster, &plugin, Duration::from_secs(120)) => drop(served?),
         }
     }
     if !args.no_pods {

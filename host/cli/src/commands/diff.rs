@@ -1,9 +1,16 @@
 use std::io::{IsTerminal, stdout};
 
 use anyhow::Result;
+use operon_admin::{
+    diff::{self, report::Format},
+    installed::InstalledPlugin,
+};
 
-use super::install::Installation;
-use crate::{cluster::ClusterArgs, diff_report::Format, plugin_args::PluginArgs, print, served::Served, survey};
+use crate::{
+    cluster::{args::ClusterArgs, installation::Installation},
+    input::plugin::PluginArgs,
+    output::print,
+};
 
 #[derive(clap::Args)]
 #[command(
@@ -31,8 +38,9 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<bool> {
     let cluster = args.cluster.open().await?;
     let candidate = Installation::for_cluster(&cluster, &args.plugin, args.name, args.plugin.config()?).await?;
-    let served = Served::named(&cluster, &candidate.name).await?;
-    let report = survey::run(&served, &candidate.program, args.parent.as_deref(), None).await?;
+    let installed = InstalledPlugin::named(&cluster, &candidate.name).await?;
+    let candidate = installed.under_rules("candidate".into(), candidate.program);
+    let report = diff::run(&installed, &candidate, args.parent.as_deref(), None).await?;
     print::line(
         report.render(args.output, stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none())?.trim_end(),
     )?;

@@ -1,18 +1,16 @@
-use anyhow::{Context, Result};
-use operon_controller::api;
+use anyhow::Result;
+use operon_admin::installed::InstalledPlugin;
 use operon_core::{
-    handover,
-    kind::{Kind, Name},
-    names,
-    object::Object,
-    rejection::Meaning,
+    k8s::{kind::Kind, names},
+    migrate::handover,
 };
-use serde_json::{Value, json};
 
 use crate::{
-    cluster::{self, ObjectArgs},
-    print,
-    served::Served,
+    cluster::{
+        args::{self, ObjectArgs},
+        ejection,
+    },
+    output::print,
 };
 
 #[derive(clap::Args)]
@@ -39,26 +37,24 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     let (cluster, namespace) = args.cluster.connect().await?;
-    let (served, parents) = match (&args.object, &args.plugin) {
+    let (installed, parents) = match (&args.object, &args.plugin) {
         (Some(argument), _) => {
-            let (kind, name) = cluster::kind_and_name(argument, &namespace)?;
-            let served = Served::of_kind(&cluster, kind).await?;
-            let parent = served.parent(&name).await?;
-            (served, vec![parent.into()])
+            let (kind, name) = args::kind_and_name(argument, &namespace)?;
+            let installed = InstalledPlugin::of_kind(&cluster, kind).await?;
+            let parent = installed.parent(&name).await?;
+            (installed, vec![parent.into()])
         }
         (None, plugin) => {
-            let served = Served::named(&cluster, plugin.as_deref().unwrap_or_default()).await?;
-            let parents = served.parents(served.kind()?).await?;
-            (served, parents)
+            let installed = InstalledPlugin::named(&cluster, plugin.as_deref().unwrap_or_default()).await?;
+            let parents = installed.parents(installed.kind()?).await?;
+            (installed, parents)
         }
     };
-    let (api, kind, manager) = (&cluster.api, served.kind()?, names::manager(&served.name));
-    // First, so that a host that runs neither takes the children back nor makes new ones.
-    for parent in parents.iter().filter(|parent| !args.dry_run && !parent.is_paused()) {
-        let pause = json!({ "metadata": { "annotations": { names::PAUSED: "true" } } });
-        api.merge(kind, &parent.name, &pause).await.with_context(|| format!("can't pause {}", parent.name))?;
+    let (kind, manager) = (installed.kind()?, names::manager(&installed.name));
+    if !args.dry_run {
+        ejection::pause(&installed, &parents).await?;
     }
-    let families = served.children(if args.object.is_some() { &parents[0].name.namespace } else { "" }).await?;
+    let families = installed.children(if args.object.is_some() { &parents[0].name.namespace } else { "" }).await?;
     let children: Vec<_> = parents.iter().map(|parent| families.of(parent, kind)).collect();
     for (parent, _) in
         parents.iter().zip(&children).filter(|(parent, children)| parent.is_paused() && children.is_empty())
@@ -80,31 +76,8 @@ pub async fn run(args: Args) -> Result<()> {
     print::yaml(&manifests).map_err(|error| anyhow::anyhow!("can't print the manifests: {error}"))?;
 
     for (parent, children) in parents.iter().zip(&children).filter(|_| !args.dry_run) {
-        for child in children {
-            let release =
-                |live: &Object| live.belongs_to(parent, kind).then(|| handover::release(live, parent, &manager));
-            amend(api, &child.kind, &child.object.name, release).await.with_context(|| {
-                format!("can't free {}. Keep what was printed: another run prints only what is left", child.address())
-            })?;
-        }
-        let others = |live: &Object| {
-            let finalizers: Vec<_> =
-                live.finalizers.iter().filter(|finalizer| *finalizer != names::FINALIZER).collect();
-            live.has_finalizer().then(|| json!({ "metadata": { "finalizers": finalizers } }))
-        };
-        amend(api, kind, &parent.name, others).await.with_context(|| format!("can't free {}", parent.name))?;
+        ejection::free(&installed, parent, children).await?;
         eprintln!("{} {}: {} children freed", kind.name, parent.name, children.len());
-    }
-    Ok(())
-}
-
-/// Patches the object as it is now, if it still needs that.
-async fn amend(api: &api::Api, kind: &Kind, name: &Name, patch: impl Fn(&Object) -> Option<Value>) -> api::Result<()> {
-    while let Some((patch, live)) = api.get(kind, name).await?.and_then(|live| Some((patch(&live)?, live))) {
-        match api.amend(kind, &live, patch).await {
-            Err(error) if error.meaning() == Meaning::Stale => {}
-            amended => return amended.map(drop),
-        }
     }
     Ok(())
 }

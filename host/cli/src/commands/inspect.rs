@@ -1,14 +1,16 @@
 use anyhow::Result;
+use operon_admin::rights;
 use operon_core::{
     digest::Digest,
+    guest::program::Program,
+    install::rbac,
     json::{items, members, text},
-    kind::Kind,
-    limits::Limits,
-    names, rbac,
+    k8s::{kind::Kind, names},
+    problem::one_line,
 };
 use serde_json::{Value, json};
 
-use crate::{grants, logging::one_line, plugin_args::PluginArgs, print};
+use crate::{input::plugin::PluginArgs, output::print};
 
 #[derive(clap::Args)]
 #[command(
@@ -30,10 +32,9 @@ enum Format {
 }
 
 pub async fn run(args: &Args) -> Result<()> {
-    let component = args.plugin.load(Limits::default()).await?;
-    let plugin = component.configure(&args.plugin.config()?.unwrap_or_default())?.description;
+    let (component, Program { description: plugin, .. }) = args.plugin.program().await?;
     let (kind, size, digest) = (&plugin.crd.kind, component.bytes.len(), Digest::of(&component.bytes));
-    let rights = grants::rights(&rbac::for_plugin(
+    let rights = rights::rights(&rbac::for_plugin(
         &plugin.name,
         &rbac::Scope::everywhere(names::DEFAULT_NAMESPACE),
         kind,

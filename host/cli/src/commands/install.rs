@@ -1,27 +1,17 @@
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, bail};
-use operon_controller::store;
-use operon_core::{
-    blob, crd, evolution,
-    kind::{Kind, Name},
-    limits::Limits,
-    manifests, names,
-    object::Object,
-    plugin::Spec,
-    program::Program,
-    rbac::{self, Scope},
-    rejection::Meaning,
-    trust::Proof,
-};
-use serde_json::{Value, json};
+use operon_core::{guest::limits::Limits, revision::trust::Proof};
+use serde_json::json;
 
 use crate::{
-    cluster::{Cluster, ClusterArgs, WatchedArgs},
-    files::{self, Config},
-    grants,
-    plugin_args::{Component, PluginArgs},
-    print,
+    cluster::{
+        args::{ClusterArgs, WatchedArgs},
+        installation::Installation,
+        progress,
+    },
+    input::{files, plugin::PluginArgs},
+    output::print,
 };
 
 #[derive(clap::Args)]
@@ -80,7 +70,7 @@ pub async fn run(args: Args) -> Result<()> {
     let cluster = args.cluster.open().await?;
     let installation = args.complete(Installation::for_cluster(&cluster, &args.plugin, name, config).await?)?;
     let plugin = installation.apply(&cluster).await?;
-    if args.wait { print::line(super::rollout::follow(&cluster, &plugin, args.timeout).await?) } else { Ok(()) }
+    if args.wait { print::line(progress::follow(&cluster, &plugin, args.timeout).await?) } else { Ok(()) }
 }
 
 impl Args {
@@ -98,131 +88,5 @@ impl Args {
         }
         source.pull_secret = self.pull_secret.clone();
         Ok(installation)
-    }
-}
-
-/// A component with its config, under the name that it will have.
-pub struct Installation {
-    pub name: String,
-    pub component: Component,
-    pub config: Config,
-    pub program: Program,
-}
-
-impl Installation {
-    pub fn new(component: Component, name: Option<String>, config: Config) -> Result<Self> {
-        let program = component.configure(&config)?;
-        let name = name.unwrap_or_else(|| program.description.name.clone());
-        if !names::is_plugin_name(&name) {
-            bail!(
-                "the name `{name}` must be at most {} lower-case letters, digits or inner dashes",
-                names::MAX_PLUGIN_NAME
-            );
-        }
-        Ok(Self { name, component, config, program })
-    }
-
-    /// A Plugin that exists lends its limits, and its config unless there is a new one.
-    pub async fn for_cluster(
-        cluster: &Cluster,
-        plugin: &PluginArgs,
-        name: Option<String>,
-        config: Option<Config>,
-    ) -> Result<Self> {
-        let spec_of =
-            async |name: &str| anyhow::Ok(cluster.plugin(name).await?.and_then(|existing| Spec::of(&existing).ok()));
-        let named = match &name {
-            Some(name) => spec_of(name).await?,
-            None => None,
-        };
-        let component = plugin.load(named.as_ref().map(|spec| spec.limits).unwrap_or_default()).await?;
-        let first =
-            Self::new(component, name, config.clone().or(named.map(|spec| spec.config.into())).unwrap_or_default())?;
-        match spec_of(&first.name).await? {
-            Some(existing) if config.is_none() => Self::new(first.component, Some(first.name), existing.config.into())
-                .context(
-                    "the Plugin's present config doesn't suit this plugin; pass --config, with /dev/null for none",
-                ),
-            _ => Ok(first),
-        }
-    }
-
-    fn plugin(&self) -> Value {
-        let mut spec = json!({ "source": self.component.source });
-        if !self.config.settings.is_empty() {
-            spec["config"] = self.config.settings.clone().into();
-        }
-        json!({ "apiVersion": Kind::PLUGIN.api_version, "kind": Kind::PLUGIN.name, "metadata": { "name": self.name }, "spec": spec })
-    }
-
-    fn check_scope(&self, scope: &Scope) -> Result<()> {
-        let (description, reach) = (&self.program.description, self.program.description.reach());
-        scope
-            .check([&description.crd.kind].into_iter().chain(&reach.writes).chain(&reach.reads))
-            .map_err(anyhow::Error::msg)
-    }
-
-    /// The Plugin is the last.
-    pub fn manifests(&self, scope: &Scope, with_crd: bool) -> Vec<Value> {
-        let description = &self.program.description;
-        let mut objects = Vec::from_iter(with_crd.then(|| description.crd.manifest(&self.name)));
-        objects.extend(rbac::for_plugin(&self.name, scope, &description.crd.kind, &description.reach()));
-        if self.component.source.stored.is_some() {
-            objects.extend(blob::config_maps(&self.component.bytes, &scope.namespace));
-        }
-        objects.push(self.plugin());
-        manifests::for_gitops(objects)
-    }
-
-    /// Grants nothing for a CRD that the host would refuse the plugin.
-    pub async fn grant(&self, cluster: &Cluster) -> Result<()> {
-        let (description, ledger) = (&self.program.description, cluster.ledger(&self.name).await?);
-        self.check_scope(&cluster.scope())?;
-        if let Some(installed) = &ledger.crd {
-            evolution::check_kind(&description.crd, installed)?;
-        }
-        if let Some(live) = cluster.get(&Kind::CRD, &Name::cluster(&description.crd.kind.resource())).await? {
-            crd::check_claim(&live, &self.name)?;
-        }
-        grants::set(
-            cluster,
-            &self.name,
-            &grants::wanted(cluster, &self.name, &description.crd.kind, &description.reach(), &ledger),
-        )
-        .await
-    }
-
-    pub async fn apply(&self, cluster: &Cluster) -> Result<Object> {
-        if cluster.plugin(&self.name).await?.is_some_and(|existing| existing.deleting) {
-            bail!("the Plugin {0} is being deleted. To finish that, run: operon uninstall {0}", self.name);
-        }
-        self.grant(cluster).await?;
-        if self.component.source.stored.is_some() {
-            store::write(&cluster.api, &cluster.namespace, self.component.bytes.clone())
-                .await
-                .context("can't store the component")?;
-        }
-        loop {
-            // Source and config are replaced whole: an apply would merge them with what others have set.
-            let (existing, mut body) = (cluster.plugin(&self.name).await?, self.plugin());
-            let written = match &existing {
-                None => cluster.api.create(&Kind::PLUGIN, &body).await,
-                Some(existing) => {
-                    let mut spec = existing.part("spec").as_object().cloned().unwrap_or_default();
-                    spec.remove("config");
-                    spec.extend(body["spec"].as_object().cloned().unwrap_or_default());
-                    body = existing.value();
-                    body["spec"] = spec.into();
-                    cluster.api.replace(&Kind::PLUGIN, &body).await
-                }
-            };
-            let written = match written {
-                Err(error) if error.meaning() == Meaning::Stale => continue,
-                written => written.with_context(|| format!("can't write the Plugin {}", self.name))?,
-            };
-            let outcome = existing
-                .map_or("created", |old| if old.generation == written.generation { "unchanged" } else { "configured" });
-            return print::line(format_args!("Plugin {} {outcome}", self.name)).map(|()| written);
-        }
     }
 }

@@ -1,10 +1,14 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use operon_core::limits::Limits;
+use operon_admin::{component::MAX_COMPONENT, sandbox};
+use operon_core::guest::limits::Limits;
 use serde_json::json;
 
-use crate::{files, plugin_args::MAX_COMPONENT, print, registry::RegistryArgs, sandbox};
+use crate::{
+    input::{files, registry::RegistryArgs},
+    output::print,
+};
 
 #[derive(clap::Args)]
 #[command(after_help = "It uses Docker's credentials, and prints the reference with its digest.\n\n\

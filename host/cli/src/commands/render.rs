@@ -1,22 +1,15 @@
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
-use operon_core::{
-    limits::Limits,
-    names,
-    needs::Query,
-    object::Object,
-    output::Rules,
-    program::{Scene, Transcript},
-};
-use operon_kit::{builtin, replay::Subject};
-use serde_json::{Value, json};
+use anyhow::Result;
+use operon_core::{guest::rules::Rules, k8s::names};
+use operon_kit::replay::PluginUnderTest;
+use serde_json::json;
 
 use crate::{
-    cluster,
-    files::{self, Document},
-    plugin_args::PluginArgs,
-    print,
+    authoring::render::first_children,
+    cluster::args,
+    input::{files, plugin::PluginArgs},
+    output::print,
 };
 
 #[derive(clap::Args)]
@@ -32,7 +25,7 @@ pub struct Args {
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     output: Format,
     /// The host's namespace, in which no child may be
-    #[arg(long, value_name = "NAME", default_value = names::DEFAULT_NAMESPACE, value_parser = cluster::namespace)]
+    #[arg(long, value_name = "NAME", default_value = names::DEFAULT_NAMESPACE, value_parser = args::namespace)]
     namespace: String,
     /// A namespace as in the Plugin's spec.grants.namespaces. May be repeated
     #[arg(long, value_name = "NAME")]
@@ -46,48 +39,18 @@ enum Format {
 }
 
 pub async fn run(args: &Args) -> Result<()> {
-    let program = args.plugin.load(Limits::default()).await?.configure(&args.plugin.config()?.unwrap_or_default())?;
-    let mut rules = Rules::new(&program.description.name, &args.namespace, None);
+    let plugin = PluginUnderTest::new(args.plugin.program().await?.1);
+    let mut rules = Rules::new(&plugin.program.description.name, &args.namespace);
     rules.grants.namespaces = args.grant_namespace.clone();
-    let subject = Subject::new(program);
-    let (kind, mut children) = (&subject.program.description.crd.kind.name, Vec::new());
+    let (kind, mut children) = (&plugin.kind().name, Vec::new());
     for parent in files::objects(&args.files, |object| object["kind"] == **kind, kind)? {
-        children.extend(render(&subject, &rules, &parent)?);
+        children.extend(first_children(&plugin, &rules, &parent)?);
     }
-    subject.admission.notes().iter().for_each(|note| eprintln!("note: {note}"));
+    plugin.admission.notes().iter().for_each(|note| eprintln!("note: {note}"));
     match args.output {
         Format::Yaml => print::yaml(&children),
         Format::Json => {
             print::line(format_args!("{:#}", json!({ "apiVersion": "v1", "kind": "List", "items": children })))
         }
     }
-}
-
-fn render(Subject { program, admission }: &Subject, rules: &Rules, document: &Document) -> Result<Vec<Value>> {
-    let title = format!("{}: ", document.title());
-    let parent = match admission.admit(document.value.clone(), None) {
-        Ok(parent) => Object::parse(&program.description.crd.kind, &parent.to_string()).context("metadata")?,
-        Err(faults) => bail!(
-            "{}",
-            faults.iter().map(|fault| document.explain(&title, fault)).collect::<Vec<_>>().join("\n       ")
-        ),
-    };
-    let nothing = |query: &Query| {
-        eprintln!("note: {title}with no cluster, the plugin doesn't find {query}");
-        Ok(Vec::new())
-    };
-    let mut transcript = Transcript::default();
-    let output = program.observe((&parent, &[]), rules, &nothing, &mut transcript).and_then(|observed| {
-        if !observed.secrets.is_empty() {
-            eprintln!("note: {title}its generated secrets are stand-ins that anyone can work out");
-        }
-        program.render(Scene { parent: &parent, observed: &observed, rules }, &mut transcript)
-    });
-    transcript.logs.iter().for_each(|line| eprintln!("{:?}: {}", line.level, line.message));
-    let output = output.map_err(|problem| anyhow::Error::msg(document.explain(&title, &problem.message)))?;
-    output.pending.iter().for_each(|(key, why)| eprintln!("note: the child `{key}` can't be rendered yet: {why}"));
-    for child in &output.children {
-        builtin::faults(&child.object).iter().for_each(|fault| eprintln!("warning: {}: {fault}", child.address));
-    }
-    Ok(output.children.into_iter().map(|child| child.object).collect())
 }

@@ -6,17 +6,16 @@ use std::{
 };
 
 use anyhow::{Result, anyhow, ensure};
+use operon_admin::{builtins, sandbox};
 use operon_controller::{LeaseTiming, Options};
-use operon_core::{backoff::Backoff, trust::Key};
+use operon_core::{backoff::Backoff, revision::trust::Key};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    builtins,
-    cluster::{ClusterArgs, WatchedArgs},
-    files,
-    logging::LogFormat,
-    sandbox,
+    cluster::args::{ClusterArgs, WatchedArgs},
+    input::files,
+    output::logging::LogFormat,
 };
 
 #[derive(clap::Args)]

@@ -1,18 +1,20 @@
 use anyhow::{Context, Result};
-use operon_controller::api::name_of;
+use operon_admin::{cluster::Cluster, installed::InstalledPlugin};
 use operon_core::{
+    install::manifests,
     json::text,
-    kind::{Kind, Name},
-    manifests, names,
-    plugin::Source,
+    k8s::{
+        kind::{Kind, Name},
+        names,
+    },
 };
 
-use super::{grant, install::Installation};
 use crate::{
-    cluster::{Cluster, ClusterArgs, WatchedArgs},
-    plugin_args::Component,
-    print,
-    served::Served,
+    cluster::{
+        args::{ClusterArgs, WatchedArgs},
+        installation::{default_plugin, renew_rights},
+    },
+    output::print,
 };
 
 #[derive(clap::Args)]
@@ -79,12 +81,14 @@ pub async fn run(args: Args) -> Result<()> {
     }
     for object in &objects {
         let outcome = cluster.apply(object).await?;
-        print::line(format_args!("{} {} {outcome}", text(&object["kind"]), name_of(object)))?;
+        print::line(format_args!("{} {} {outcome}", text(&object["kind"]), Name::of(object)))?;
     }
     cluster.enter().await?;
     // Their rights follow the host's namespaces.
-    for (plugin, _) in Served::all(&cluster).await?.iter().filter(|(plugin, _)| plugin != names::DEFAULT_PLUGIN) {
-        grant::renew(&cluster, plugin).await?;
+    for (plugin, _) in
+        InstalledPlugin::all(&cluster).await?.iter().filter(|(plugin, _)| plugin != names::DEFAULT_PLUGIN)
+    {
+        renew_rights(&cluster, plugin).await?;
     }
     ensure_default_plugin(&cluster).await
 }
@@ -94,15 +98,8 @@ async fn ensure_default_plugin(cluster: &Cluster) -> Result<()> {
     if cluster.plugin(names::DEFAULT_PLUGIN).await?.is_none() {
         return default_plugin()?.apply(cluster).await.map(drop);
     }
-    if !grant::renew(cluster, names::DEFAULT_PLUGIN).await? {
+    if !renew_rights(cluster, names::DEFAULT_PLUGIN).await? {
         default_plugin()?.grant(cluster).await?;
     }
     print::line(format_args!("Plugin {} unchanged", names::DEFAULT_PLUGIN))
-}
-
-pub fn default_plugin() -> Result<Installation> {
-    let mut component = Component::builtin(names::DEFAULT_PLUGIN)?;
-    // With no digest, applying the output of a later `setup --dry-run` changes no revision either.
-    component.source = Source { digest: None, ..component.source };
-    Installation::new(component, None, Default::default())
 }

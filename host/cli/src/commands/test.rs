@@ -5,16 +5,12 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use operon_core::limits::Limits;
+use operon_core::{guest::limits::Limits, problem::one_line};
 
 use crate::{
-    cases::{self, Runner, junit},
-    files::Config,
-    logging::one_line,
-    plugin_args::Component,
-    print,
-    project::Project,
-    registry::RegistryArgs,
+    authoring::{cases, junit, project::Project, runner::Runner},
+    input::{config::Config, files, plugin, registry::RegistryArgs},
+    output::print,
 };
 
 #[derive(clap::Args)]
@@ -45,7 +41,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     let (named, rest) = match args.arguments.split_first() {
-        Some((first, rest)) if Component::is_named_by(first) || Project::at(Path::new(first)).is_some() => {
+        Some((first, rest)) if plugin::is_named_by(first) || Project::at(Path::new(first)).is_some() => {
             (Some(first), rest)
         }
         _ => (None, args.arguments.as_slice()),
@@ -68,7 +64,7 @@ pub async fn run(args: Args) -> Result<()> {
         let filter = args.filter.iter().map(|text| format!(" with `{text}` in its name")).collect::<String>();
         bail!(
             "there is no case{filter} in {}",
-            paths.iter().map(|path| crate::files::label(path)).collect::<Vec<_>>().join(", ")
+            paths.iter().map(|path| files::label(path)).collect::<Vec<_>>().join(", ")
         );
     }
 
@@ -80,7 +76,7 @@ pub async fn run(args: Args) -> Result<()> {
             config = config.map_or_else(|| project.config(), |config| Ok(Some(config)))?;
             Some(project.current()?)
         }
-        (None, Some(plugin)) => Some(Component::load(plugin, &args.registry, Limits::default()).await?),
+        (None, Some(named)) => Some(plugin::load(named, &args.registry, Limits::default()).await?),
         (None, None) => None,
     };
     let mut runner = Runner::new(component, config.unwrap_or_default(), &args.registry);
@@ -99,7 +95,7 @@ pub async fn run(args: Args) -> Result<()> {
     }
     runner.notes().iter().for_each(|note| eprintln!("note: {note}"));
     if let Some(path) = &args.junit {
-        fs::write(path, junit::report(&results)).with_context(|| format!("can't write {}", path.display()))?;
+        fs::write(path, junit::report(&results)?).with_context(|| format!("can't write {}", path.display()))?;
     }
     let failed = results.iter().filter(|result| !result.faults.is_empty()).count();
     print::line(format_args!("{} passed, {failed} failed, in {:.0?}", results.len() - failed, started.elapsed()))?;

@@ -1,12 +1,12 @@
 use std::net::SocketAddr;
 
 use anyhow::Result;
+use operon_dashboard::Dashboard;
 
 use super::run::on_signal;
 use crate::{
-    cluster::{ClusterArgs, WatchedArgs},
-    print,
-    ui::Dashboard,
+    cluster::args::{ClusterArgs, WatchedArgs},
+    output::print,
 };
 
 #[derive(clap::Args)]

@@ -1,78 +1,86 @@
-//! Runs a candidate against a fleet's caches. Nothing is written.
+//! Previews a candidate against a fleet's caches. Nothing is written.
 
 use std::sync::Arc;
 
-use operon_core::{
-    diff::{Candidate, Preview},
-    kind::Kind,
-    names,
-    object::Object,
-    output::Rules,
-    plan::Live,
-    problem::Problem,
-    program::Program,
+use operon_client::{
+    parents::children_of,
+    upstream::{DryRuns, Reads},
 };
+use operon_core::{
+    guest::crd::Crd,
+    k8s::object::Object,
+    problem::Problem,
+    reconcile::LoadedRevision,
+    rollout::preview::{NewAppTrials, Preview, Previewer},
+    simulation::Forecaster,
+};
+use operon_kit::admission::Admission;
 
-use super::{Fleet, Roster};
-use crate::{related, watch::Watch};
+use super::Fleet;
 
 /// A batch holds one of the plugin's turns in the sandbox, so it is small.
-const BATCH: usize = 32;
+const BATCH: usize = 8;
 
-/// What these watches hold of a parent's children, and of objects that nothing controls and that name it.
-pub fn children_of(watches: &[Arc<Watch>], parent: &Object, kind: &Kind) -> Vec<Live> {
-    let (families, mut children) = ([&parent.uid, &names::parent(kind, &parent.name)], Vec::new());
-    for watch in watches {
-        // An owner reference that crosses namespaces is void, and anyone could write one.
-        let found = families.iter().flat_map(|family| watch.owned_by(family));
-        let near = found.filter(|object| !kind.namespaced || object.name.namespace == parent.name.namespace);
-        children.extend(near.map(|object| Live { kind: watch.kind.clone(), object }));
+/// A candidate, and what it is held to.
+pub struct Survey {
+    pub candidate: Arc<LoadedRevision>,
+    /// As it will be installed. Without it, statuses aren't checked.
+    pub crd: Option<Crd>,
+    pub new_apps: Option<NewAppTrials>,
+}
+
+impl Survey {
+    fn with_previewer<T>(&self, reads: &Reads, work: impl FnOnce(Previewer) -> T) -> T {
+        let admission = self.crd.as_ref().map(Admission::new);
+        let check = |status: &_| admission.iter().flat_map(|admission| admission.status_faults(status)).collect();
+        let candidate = Forecaster { revision: &self.candidate, upstream: reads, status_check: Some(&check) };
+        work(Previewer { candidate, new_apps: self.new_apps.as_ref() })
     }
-    children
 }
 
 impl Fleet {
-    /// The synced watches, and of a kind that is watched in two versions the one that `program` writes.
-    pub fn watches_for(&self, program: Option<&Program>) -> Vec<Arc<Watch>> {
-        let written = || program.into_iter().flat_map(|program| &program.description.writes).map(|child| &child.kind);
-        let mut watches = self.child_watches();
-        let all = watches.clone();
-        let is_superseded = |watch: &Watch| {
-            written()
-                .any(|kind| *kind != watch.kind && kind.is(&watch.kind) && all.iter().any(|other| other.kind == *kind))
-        };
-        watches.retain(|watch| watch.is_synced() && !is_superseded(watch));
-        watches
-    }
-
     /// Compares each parent's own revision with the candidate. One that is on the candidate already is compared from
     /// the last good revision.
     pub async fn survey(
         &self,
+        survey: &Arc<Survey>,
         parents: &[Arc<Object>],
-        id: &str,
-        program: &Arc<Program>,
-        rules: &Rules,
         mut take: impl FnMut(Preview),
     ) -> Result<(), Problem> {
-        for batch in parents.chunks(BATCH) {
-            let (roster, watches): (Arc<Roster>, _) = (self.roster(), self.watches_for(Some(program)));
-            let (batch, id, program, rules) = (batch.to_vec(), id.to_owned(), program.clone(), rules.clone());
-            let lookup = related::blocking_lookup(self.api.clone());
-            let preview = move |parent: &Arc<Object>| {
-                let from = Some(roster.revision_of(&parent.name)).filter(|from| *from != id).unwrap_or(&roster.default);
-                let current = roster.loaded.get(from).map(|serving| &*serving.program);
-                Preview::of(
-                    parent,
-                    &children_of(&watches, parent, &program.description.crd.kind),
-                    current,
-                    Candidate { program: &program, rules: &rules, lookup: &lookup },
-                )
-            };
-            let _turn = self.calls.acquire().await;
-            let previews = self.host.in_sandbox(move || batch.iter().map(preview).collect::<Result<Vec<_>, _>>());
-            previews.await?.into_iter().for_each(&mut take);
+        for part in parents.chunks(4 * BATCH) {
+            // What the parents of a part read is fetched once, and isn't kept for long.
+            let reads = Arc::new(Reads::new(self.api.clone()));
+            for batch in part.chunks(BATCH) {
+                let (assignments, watches) = (self.assignments(), self.watches_for(Some(&survey.candidate.program)));
+                let (survey, reads, batch) = (survey.clone(), reads.clone(), batch.to_vec());
+                let previews = self.in_sandbox(move || {
+                    let (id, kind) = (&survey.candidate.id, &survey.candidate.program.description.crd.kind);
+                    survey.with_previewer(&reads, |previewer| {
+                        let preview = |parent: &Arc<Object>| {
+                            let from = assignments
+                                .revision_of(&parent.name)
+                                .filter(|from| *from != id)
+                                .or(assignments.default.as_ref());
+                            let current = from.and_then(|from| assignments.loaded.get(from));
+                            previewer.preview(parent, &children_of(&watches, parent, kind), current)
+                        };
+                        batch.iter().map(preview).collect::<Result<Vec<_>, _>>()
+                    })
+                });
+                previews.await?.into_iter().for_each(&mut take);
+            }
         }
         Ok(())
+    }
+
+    /// Has the API server check a preview's writes.
+    pub async fn confirm(&self, survey: &Arc<Survey>, mut preview: Preview) -> Result<Preview, Problem> {
+        let (survey, reads) = (survey.clone(), Reads::new(self.api.clone()));
+        // It mostly waits for the server, so it takes none of the plugin's turns.
+        let confirm = move || {
+            survey.with_previewer(&reads, |previewer| previewer.confirm(&mut preview, &DryRuns(&reads)))?;
+            Ok(preview)
+        };
+        self.shared.calls.run(confirm).await
     }
 }

@@ -6,14 +6,16 @@ use std::{
 };
 
 use super::Member;
+use crate::revision::id::{ParentTag, RevisionId};
 
 /// The part of the state that a new leader starts afresh. Waits then begin again, so a failover only lengthens them.
 #[derive(Debug, Clone, Default)]
 pub struct Clocks {
-    pub(super) by_move: HashMap<(String, String), Clock>,
+    pub(super) by_move: HashMap<(RevisionId, ParentTag), Clock>,
+    /// Since when the wave has been full, with every witness Ready.
     pub(super) calm_since: Option<Duration>,
     /// The tags in the placement whose parents existed at the last step.
-    pub(super) seen: HashSet<String>,
+    pub(super) seen: HashSet<ParentTag>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -47,8 +49,8 @@ impl Clock {
 }
 
 impl Clocks {
-    pub(super) fn of(&mut self, revision: &str, member: &Member, now: Duration) -> &mut Clock {
-        self.by_move.entry((revision.into(), member.tag.clone())).or_insert(Clock {
+    pub(super) fn of(&mut self, revision: &RevisionId, member: &Member, now: Duration) -> &mut Clock {
+        self.by_move.entry((revision.clone(), member.tag.clone())).or_insert(Clock {
             moved: now,
             proven: None,
             steady: None,

@@ -2,60 +2,57 @@
 
 use std::time::Duration;
 
-use super::{Clocks, Input, Member, OnFailure, Placement, Progress, Rollout};
-use crate::{contract::Health, problem::examples};
+use super::{Clocks, Input, Member, State, clocks::Clock};
+use crate::{
+    k8s::conditions::Health,
+    problem::examples,
+    revision::{
+        id::RevisionId,
+        placement::{Placement, Role, Rollout},
+        policy::OnFailure,
+    },
+};
 
-#[derive(Default)]
-pub(super) struct Gate<'a> {
-    /// Witnesses that have yet to be Ready, or are no longer.
-    pub unproven: usize,
-    pub ready: usize,
-    /// Witnesses that are unready only since they were scaled.
-    pub scaling: usize,
-    pub in_flight: usize,
-    pub failed: Vec<(&'a Member, String)>,
+/// What one moved parent says about the target.
+enum Evidence {
+    Ready,
+    /// It has yet to be Ready, or is no longer.
+    Unproven,
+    /// It is unready only since it was scaled.
+    Scaling,
+    Failed(String),
+    /// It is no witness, or is one no longer. It takes up a place in flight for a while all the same.
+    None {
+        is_in_flight: bool,
+    },
 }
 
-impl Placement {
-    /// Looks at the parents that have been moved.
-    pub(super) fn inspect<'a>(&mut self, target: &str, clocks: &mut Clocks, input: &Input<'a>) -> Gate<'a> {
-        let (policy, now, mut gate) = (input.policy, input.now, Gate::default());
+/// The evidence of all that have been moved.
+#[derive(Default)]
+pub struct Gate<'a> {
+    pub ready: usize,
+    pub unproven: usize,
+    pub scaling: usize,
+    pub failed: Vec<(&'a Member, String)>,
+    pub in_flight: usize,
+}
+
+impl<'a> Gate<'a> {
+    /// A witness that has ceased to be one is recorded as a bystander, so that another takes its place.
+    pub fn inspect(placement: &mut Placement, target: &RevisionId, clocks: &mut Clocks, input: &Input<'a>) -> Self {
+        let mut gate = Self::default();
         for member in input.members {
-            let Some((_, spec)) = self.entry(&member.tag).filter(|(revision, _)| *revision == target) else { continue };
-            let (clock, is_reported) = (clocks.of(target, member, now), member.reported == target);
-            let fell_idle = is_reported && member.idle;
-            let was_stopped = fell_idle && clock.proven.is_none();
-            // What its owner has edited, paused or stopped says nothing about the revision any more.
-            let is_witness = spec == member.spec && !member.dormant && (!fell_idle || was_stopped);
-            if !is_witness && !spec.is_empty() {
-                self.assign(member, target, false);
+            if placement.entry(&member.tag).is_none_or(|(revision, _)| revision != target) {
+                continue;
             }
-            clock.observe(member.is_ready_on(target).then_some(member.generations), now, policy.bake.0);
-            let is_late = |since: Duration| now - since > policy.deadline.0;
-            match clock.proven {
-                _ if is_witness && was_stopped => gate.failed.push((member, "it runs nothing on this revision".into())),
-                _ if member.is_ready_on(target) => gate.ready += usize::from(is_witness),
-                None if !is_witness => {
-                    gate.in_flight +=
-                        usize::from(member.changes && !member.dormant && now - clock.moved < policy.bake.0);
-                }
-                _ if !is_witness => {}
-                _ if is_reported && member.health == Health::Failed => gate.failed.push((member, member.why.clone())),
-                // It was Ready on this revision until it was scaled. If that never ends, another takes its place.
-                Some(generations) if generations != member.generations && clock.doubted.is_none() => {
-                    if is_late(clock.last_ready) {
-                        self.assign(member, target, false);
-                    } else {
-                        gate.scaling += 1;
-                    }
-                }
-                proven => {
-                    if is_late(if proven.is_some() { *clock.doubted.get_or_insert(now) } else { clock.moved }) {
-                        gate.failed.push((member, format!("not Ready after {}. {}", policy.deadline, member.why)));
-                    } else {
-                        gate.unproven += 1;
-                        gate.in_flight += 1;
-                    }
+            match evidence(member, member.was_good(placement), target, clocks.of(target, member, input.now), input) {
+                Evidence::Ready => gate.ready += 1,
+                Evidence::Unproven => (gate.unproven, gate.in_flight) = (gate.unproven + 1, gate.in_flight + 1),
+                Evidence::Scaling => gate.scaling += 1,
+                Evidence::Failed(why) => gate.failed.push((member, why)),
+                Evidence::None { is_in_flight } => {
+                    placement.assign(&member.tag, target, Role::Bystander);
+                    gate.in_flight += usize::from(is_in_flight);
                 }
             }
         }
@@ -63,24 +60,56 @@ impl Placement {
     }
 
     /// Stops the rollout if too many have failed, or if it is still halted.
-    pub(super) fn judge(&mut self, rollout: &mut Rollout, gate: &mut Gate, input: &Input) -> Option<Progress> {
+    pub fn judge(&mut self, placement: &mut Placement, rollout: &mut Rollout, input: &Input) -> Option<State> {
         let token = |rollout: &Rollout| format!("{}-{}-halt{}", rollout.target, rollout.attempt, rollout.round);
         if rollout.halted.is_some() && input.approved == Some(&token(rollout)) {
-            std::mem::take(&mut gate.failed)
-                .into_iter()
-                .for_each(|(member, _)| self.assign(member, &rollout.target, false));
+            for (excused, _) in self.failed.drain(..) {
+                placement.assign(&excused.tag, &rollout.target, Role::Bystander);
+            }
             (rollout.halted, rollout.round) = (None, rollout.round + 1);
         }
-        let witnesses =
-            self.assigned.get(&rollout.target).into_iter().flatten().filter(|(_, spec)| !spec.is_empty()).count();
-        if rollout.halted.is_none() && gate.failed.len() > input.policy.tolerance.at_most(witnesses) {
+        let moved = placement.assigned.get(&rollout.target).into_iter().flatten();
+        let witnesses = moved.filter(|(_, role)| **role != Role::Bystander).count();
+        if rollout.halted.is_none() && self.failed.len() > input.policy.tolerance.at_most(witnesses) {
             let failure =
-                examples(gate.failed.iter().map(|(member, why)| format!("{} ({why})", member.name)), gate.failed.len());
+                examples(self.failed.iter().map(|(member, why)| format!("{} ({why})", member.name)), self.failed.len());
             match input.policy.on_failure {
-                OnFailure::Rollback => return Some(Progress::Failed(failure)),
+                OnFailure::Rollback => return Some(State::Failed(failure)),
                 OnFailure::Pause => rollout.halted = Some(failure),
             }
         }
-        rollout.halted.clone().map(|failure| Progress::Halted { token: token(rollout), failure })
+        rollout.halted.clone().map(|failure| State::Halted { token: token(rollout), failure })
+    }
+}
+
+/// `was_good` is whether it was Ready before its move, with the spec that it has now.
+fn evidence(member: &Member, was_good: bool, target: &RevisionId, clock: &mut Clock, input: &Input) -> Evidence {
+    let (policy, now, is_ready) = (input.policy, input.now, member.is_ready_on(target));
+    let is_reported = member.reported.as_ref() == Some(target);
+    let (is_idle, had_been_ready) = (is_reported && member.idle, clock.proven.is_some());
+    clock.observe(is_ready.then_some(member.generations), now, policy.bake.0);
+
+    // What its owner has edited, paused or stopped says nothing about the revision any more.
+    if !was_good || member.dormant || (is_idle && had_been_ready) {
+        let is_starting = clock.proven.is_none() && now - clock.moved < policy.bake.0;
+        return Evidence::None { is_in_flight: is_starting && member.changes && !member.dormant };
+    }
+    let is_late = |since: Duration| now - since > policy.deadline.0;
+    match clock.proven {
+        _ if is_idle => Evidence::Failed("it runs nothing on this revision".into()),
+        _ if is_ready => Evidence::Ready,
+        _ if is_reported && member.health == Health::Failed => Evidence::Failed(member.why.clone()),
+        // It was Ready on this revision until it was scaled. If that never ends, another takes its place.
+        Some(generations) if generations != member.generations && clock.doubted.is_none() => {
+            if is_late(clock.last_ready) { Evidence::None { is_in_flight: false } } else { Evidence::Scaling }
+        }
+        proven => {
+            let since = if proven.is_some() { *clock.doubted.get_or_insert(now) } else { clock.moved };
+            if is_late(since) {
+                Evidence::Failed(format!("not Ready after {}. {}", policy.deadline, member.why))
+            } else {
+                Evidence::Unproven
+            }
+        }
     }
 }

@@ -2,40 +2,38 @@
 
 use serde_json::Value;
 
-use super::Policy;
 use crate::{
-    conditions,
-    contract::Health,
-    crd::Crd,
-    digest::Digest,
+    guest::crd::Crd,
     json::{self, text},
-    kind::Name,
-    names,
-    object::Object,
-    schema,
-    status::Record,
+    k8s::{
+        conditions::{self, Health},
+        kind::Name,
+        names,
+        object::Object,
+        schema,
+    },
+    reconcile::status::Record,
+    revision::{
+        id::{ParentTag, RevisionId, SpecDigest},
+        placement::{Placement, Role},
+        policy::Policy,
+    },
 };
-
-/// Stands for a parent in the ledger. It comes from the name, which a backup keeps, and is short, since the ledger may
-/// have to list every parent.
-pub fn tag(name: &Name) -> String {
-    Digest::of(name.to_string()).short().into()
-}
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Member {
     pub name: Name,
-    pub tag: String,
+    pub tag: ParentTag,
     pub group: usize,
     pub held: bool,
     /// Paused or being deleted: a move has no effect.
     pub dormant: bool,
-    /// A digest of the spec. Scaling changes it only to or from zero.
-    pub spec: String,
+    /// Scaling changes it only to or from zero.
+    pub spec: SpecDigest,
     /// Changes whenever the parent or a child is scaled or otherwise edited.
     pub generations: i64,
-    /// The revision that the status comes from. Empty if the status isn't about the current spec.
-    pub reported: String,
+    /// The revision that the status comes from, if the status is about the current spec.
+    pub reported: Option<RevisionId>,
     pub health: Health,
     pub idle: bool,
     /// The Ready condition's reason and message.
@@ -51,20 +49,20 @@ impl Member {
         // A default that is new in the CRD shows only with the parent's next write, and mustn't look like an edit.
         schema::fill_defaults(&mut value, crd.schema());
         let (status, labels) = (parent.part("status"), value["metadata"]["labels"].clone());
-        let path: Vec<_> = crd.scale_path().unwrap_or_default().split('.').skip(1).map(String::from).collect();
+        let path = crd.scale_path().unwrap_or_default().replace('.', "/");
         let is_zero = json::remove(&mut value, &path).is_some_and(|replicas| replicas == 0);
         let (record, ready) =
             (Record::of(&status), conditions::find(&status, conditions::READY).unwrap_or(&Value::Null));
         let is_current = status["observedGeneration"] == parent.generation;
         Self {
             name: parent.name.clone(),
-            tag: tag(&parent.name),
+            tag: ParentTag::of(&parent.name),
             group: policy.group_of(&labels),
             held: parent.is_set(names::HOLD),
             dormant: parent.is_paused() || parent.deleting,
-            spec: Digest::of(format!("{} {is_zero}", value["spec"])).hex()[..6].into(),
+            spec: SpecDigest::of(&format!("{} {is_zero}", value["spec"])),
             generations: parent.generation,
-            reported: if is_current { record.revision } else { String::new() },
+            reported: record.revision.filter(|_| is_current),
             health: match () {
                 () if parent.is_ready() => Health::Ready,
                 () if is_current && conditions::is_true(&status, conditions::STALLED) => Health::Failed,
@@ -76,8 +74,18 @@ impl Member {
         }
     }
 
+    /// The role of a witness with the spec that it has now, or else none.
+    pub fn role(&self, is_witness: bool) -> Role {
+        if is_witness { Role::Witness(self.spec.clone()) } else { Role::Bystander }
+    }
+
+    /// Whether it was Ready, with this spec, before the revision that it is on.
+    pub(super) fn was_good(&self, placement: &Placement) -> bool {
+        matches!(placement.entry(&self.tag), Some((_, Role::Witness(spec))) if *spec == self.spec)
+    }
+
     /// Never a stale Ready: the status must come from this revision, and be about the current spec.
-    pub(super) fn is_ready_on(&self, revision: &str) -> bool {
-        self.reported == revision && self.health == Health::Ready
+    pub(super) fn is_ready_on(&self, revision: &RevisionId) -> bool {
+        self.reported.as_ref() == Some(revision) && self.health == Health::Ready
     }
 }

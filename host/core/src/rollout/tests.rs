@@ -5,7 +5,14 @@ use proptest::{
 use serde_json::json;
 
 use super::*;
-use crate::kind::Name;
+use crate::{
+    k8s::{conditions::Health, kind::Name},
+    revision::{
+        id::SpecDigest,
+        placement::Rollout,
+        policy::{Amount, RolloutStep},
+    },
+};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -13,7 +20,7 @@ const SECOND: Duration = Duration::from_secs(1);
 struct Fleet {
     placement: Placement,
     clocks: Clocks,
-    serving: String,
+    serving: RevisionId,
     members: Vec<Member>,
     policy: Policy,
     approved: Option<String>,
@@ -30,13 +37,13 @@ impl Fleet {
     fn new(size: usize, policy: serde_json::Value) -> Self {
         let member = |number: usize| Member {
             name: Name::cluster(&format!("app-{number}")),
-            tag: format!("{number:03}"),
+            tag: ParentTag(format!("{number:03}")),
             group: 0,
             held: false,
             dormant: false,
-            spec: "spec".into(),
+            spec: SpecDigest::of("spec"),
             generations: 1,
-            reported: "old".into(),
+            reported: Some("old".into()),
             health: Health::Ready,
             idle: false,
             why: "Waiting".into(),
@@ -65,18 +72,18 @@ impl Fleet {
     fn reconcile(&mut self) {
         for (at, member) in self.members.iter_mut().enumerate().filter(|(_, member)| !member.dormant) {
             let revision = self.placement.revision_of(&member.tag, &self.serving);
-            if member.reported != revision && member.changes {
+            if member.reported.as_ref() != Some(revision) && member.changes {
                 self.restarted[at] = Some(self.now);
                 self.touched.insert(at);
             }
-            member.reported = revision.into();
+            member.reported = Some(revision.clone());
             self.restarted[at].take_if(|since| self.now - *since >= 2 * SECOND);
-            let is_down = self.restarted[at].is_some() || self.broken[at][usize::from(revision == "new")];
+            let is_down = self.restarted[at].is_some() || self.broken[at][usize::from(revision.as_str() == "new")];
             member.health = if is_down { Health::Progressing } else { Health::Ready };
         }
     }
 
-    fn step(&mut self) -> Progress {
+    fn step(&mut self) -> State {
         self.now += SECOND;
         let input = Input {
             serving: &self.serving,
@@ -86,25 +93,25 @@ impl Fleet {
             approved: self.approved.as_deref(),
             now: self.now,
         };
-        let progress = self.placement.step(&mut self.clocks, &input);
-        if progress == Progress::Finished {
+        let progress = step(&mut self.placement, &mut self.clocks, &input);
+        if progress == State::Finished {
             self.serving = "new".into();
         }
         progress
     }
 
-    fn tick(&mut self) -> Progress {
+    fn tick(&mut self) -> State {
         self.reconcile();
         self.step()
     }
 
     /// Runs until something needs a person or all is over, and returns how many had been touched at each bake.
-    fn run(&mut self) -> (Progress, Vec<usize>) {
+    fn run(&mut self) -> (State, Vec<usize>) {
         let mut bakes = Vec::new();
         for _ in 0..2000 {
             match self.tick() {
-                Progress::Rolling(wave) => bakes.extend(wave.baking.then_some(self.touched.len())),
-                Progress::Returning(_) => {}
+                State::Rolling(wave) => bakes.extend(wave.baking.then_some(self.touched.len())),
+                State::Returning(_) => {}
                 stop => {
                     bakes.dedup();
                     return (stop, bakes);
@@ -115,11 +122,14 @@ impl Fleet {
     }
 
     fn on(&self, revision: &str) -> usize {
-        self.members.iter().filter(|member| self.placement.revision_of(&member.tag, &self.serving) == revision).count()
+        self.members
+            .iter()
+            .filter(|member| self.placement.revision_of(&member.tag, &self.serving).as_str() == revision)
+            .count()
     }
 
     fn approve(&mut self) -> Vec<usize> {
-        let (Progress::AwaitingApproval { token, .. } | Progress::Halted { token, .. }, bakes) = self.run() else {
+        let (State::AwaitingApproval { token, .. } | State::Halted { token, .. }, bakes) = self.run() else {
             panic!("it didn't stop")
         };
         self.approved = Some(token);
@@ -127,13 +137,13 @@ impl Fleet {
     }
 
     fn until_baking(&mut self) {
-        while !matches!(self.tick(), Progress::Rolling(Wave { baking: true, .. })) {}
+        while !matches!(self.tick(), State::Rolling(Wave { baking: true, .. })) {}
     }
 }
 
 #[test]
 fn waves_grow_by_the_default_steps() {
-    assert_eq!(Fleet::new(200, json!({})).run(), (Progress::Finished, vec![1, 20, 100, 200]));
+    assert_eq!(Fleet::new(200, json!({})).run(), (State::Finished, vec![1, 20, 100, 200]));
 }
 
 #[test]
@@ -141,8 +151,8 @@ fn a_ready_from_the_old_revision_opens_no_gate() {
     let mut fleet = Fleet::new(10, json!({}));
     let stop = (0..100)
         .map(|_| fleet.step())
-        .find(|progress| !matches!(progress, Progress::Rolling(Wave { moved: 1, baking: false, .. })));
-    assert!(matches!(stop, Some(Progress::Failed(_))), "{stop:?}");
+        .find(|progress| !matches!(progress, State::Rolling(Wave { moved: 1, baking: false, .. })));
+    assert!(matches!(stop, Some(State::Failed(_))), "{stop:?}");
 }
 
 #[test]
@@ -151,7 +161,7 @@ fn unchanged_unready_idle_and_paused_parents_prove_nothing() {
     (fleet.members[0].changes, fleet.broken[1], fleet.members[2].idle, fleet.members[3].dormant) =
         (false, [true, false], true, true);
     fleet.broken[4] = [false, true];
-    assert_eq!(fleet.run().0, Progress::Failed("app-4 (not Ready after 20s. Waiting)".into()));
+    assert_eq!(fleet.run().0, State::Failed("app-4 (not Ready after 20s. Waiting)".into()));
     assert_eq!(fleet.touched, [4].into());
 }
 
@@ -160,7 +170,7 @@ fn a_fleet_that_is_wholly_broken_gets_the_revision_whether_or_not_that_mends_it(
     for is_mended in [true, false] {
         let mut fleet = Fleet::new(50, json!({}));
         fleet.broken.fill([true, !is_mended]);
-        assert_eq!((fleet.run().0, fleet.on("new")), (Progress::Finished, 50));
+        assert_eq!((fleet.run().0, fleet.on("new")), (State::Finished, 50));
     }
 }
 
@@ -168,8 +178,8 @@ fn a_fleet_that_is_wholly_broken_gets_the_revision_whether_or_not_that_mends_it(
 fn an_owners_bad_edit_costs_a_witness_and_not_the_rollout() {
     let mut fleet = Fleet::new(10, json!({ "steps": [1] }));
     fleet.tick();
-    (fleet.members[0].spec, fleet.broken[0]) = ("edited".into(), [true; 2]);
-    assert_eq!(fleet.run(), (Progress::Finished, vec![2, 10]));
+    (fleet.members[0].spec, fleet.broken[0]) = (SpecDigest::of("edited"), [true; 2]);
+    assert_eq!(fleet.run(), (State::Finished, vec![2, 10]));
 }
 
 #[test]
@@ -180,7 +190,7 @@ fn after_ready_a_crash_fails_the_wave_and_scaling_does_not() {
         fleet.members[0].generations += i64::from(is_scaled);
         fleet.step();
         fleet.broken[0] = [false, true];
-        assert_eq!(fleet.run().0 == Progress::Finished, is_scaled);
+        assert_eq!(fleet.run().0 == State::Finished, is_scaled);
     }
 }
 
@@ -190,9 +200,9 @@ fn a_witness_that_flaps_fails_at_the_deadline() {
     fleet.until_baking();
     let stop = (0..100).find_map(|turn| {
         fleet.broken[0][1] = turn % 3 == 0;
-        Some(fleet.tick()).filter(|progress| !matches!(progress, Progress::Rolling(_)))
+        Some(fleet.tick()).filter(|progress| !matches!(progress, State::Rolling(_)))
     });
-    assert!(matches!(stop, Some(Progress::Failed(_))) && fleet.touched.len() == 1, "{stop:?}");
+    assert!(matches!(stop, Some(State::Failed(_))) && fleet.touched.len() == 1, "{stop:?}");
 }
 
 #[test]
@@ -200,17 +210,17 @@ fn a_revision_that_scales_apps_to_zero_is_stopped_at_the_first() {
     let mut fleet = Fleet::new(10, json!({}));
     fleet.tick();
     fleet.members[0].idle = true;
-    assert_eq!(fleet.run().0, Progress::Failed("app-0 (it runs nothing on this revision)".into()));
+    assert_eq!(fleet.run().0, State::Failed("app-0 (it runs nothing on this revision)".into()));
 }
 
 #[test]
 fn a_tolerated_failure_is_no_proof_and_one_more_is_too_many() {
     let mut fleet = Fleet::new(10, json!({ "tolerance": 1 }));
     fleet.broken[0] = [false, true];
-    assert_eq!(fleet.run(), (Progress::Finished, vec![2, 6, 10]));
+    assert_eq!(fleet.run(), (State::Finished, vec![2, 6, 10]));
     let mut fleet = Fleet::new(10, json!({ "tolerance": 1 }));
     fleet.broken.fill([false, true]);
-    assert!(matches!(fleet.run().0, Progress::Failed(_)) && fleet.touched.len() == 2);
+    assert!(matches!(fleet.run().0, State::Failed(_)) && fleet.touched.len() == 2);
 }
 
 #[test]
@@ -224,7 +234,7 @@ fn groups_go_one_after_another_and_each_stop_needs_its_own_approval() {
     assert_eq!([fleet.approve(), fleet.approve()], [[1], [3]]);
     assert_eq!(fleet.touched, [7, 8, 9].into());
     assert_eq!(fleet.approve(), [4]);
-    assert_eq!(fleet.run(), (Progress::Finished, vec![10]));
+    assert_eq!(fleet.run(), (State::Finished, vec![10]));
 }
 
 #[test]
@@ -233,7 +243,7 @@ fn steps_that_change_in_mid_rollout_skip_no_stop() {
     while fleet.touched.len() < 11 {
         fleet.tick();
     }
-    fleet.policy.steps = Some(vec![Step::Wave(Amount::Count(1)), Step::Approve]);
+    fleet.policy.steps = Some(vec![RolloutStep::Wave(Amount::Count(1)), RolloutStep::Approve]);
     fleet.approve();
     assert!(fleet.touched.len() <= 50);
 }
@@ -244,7 +254,7 @@ fn blips_that_are_far_apart_are_no_failure() {
     fleet.run();
     for turn in 0..200 {
         fleet.broken[0][1] = turn % 50 == 0;
-        assert!(matches!(fleet.tick(), Progress::AwaitingApproval { .. }));
+        assert!(matches!(fleet.tick(), State::AwaitingApproval { .. }));
     }
 }
 
@@ -262,7 +272,7 @@ fn no_wave_passes_on_a_witness_that_is_down_however_it_is_scaled() {
             fleet.tick();
         }
         assert_eq!(fleet.touched.len(), 1);
-        assert_eq!(fleet.run().0 == Progress::Finished, !crashes_first);
+        assert_eq!(fleet.run().0 == State::Finished, !crashes_first);
     }
 }
 
@@ -274,16 +284,22 @@ fn a_halt_waits_for_a_person_each_time() {
         fleet.approve();
         assert_eq!((fleet.touched.len(), fleet.on("new")), (touched, touched));
     }
-    assert_eq!(fleet.run().0, Progress::Finished);
+    assert_eq!(fleet.run().0, State::Finished);
 }
 
 #[test]
 fn a_third_revision_goes_first_to_those_that_the_second_broke() {
     let mut fleet = Fleet::new(10, json!({}));
-    fleet.placement.assigned.insert("second".into(), [("007".into(), "spec".into())].into());
-    (fleet.members[7].reported, fleet.members[7].health) = ("second".into(), Health::Progressing);
+    fleet
+        .placement
+        .assigned
+        .insert("second".into(), [(fleet.members[7].tag.clone(), fleet.members[7].role(true))].into());
+    (fleet.members[7].reported, fleet.members[7].health) = (Some("second".into()), Health::Progressing);
     fleet.step();
-    assert_eq!(fleet.placement.assigned, [("new".into(), [("007".into(), "spec".into())].into())].into());
+    assert_eq!(
+        fleet.placement.assigned,
+        [("new".into(), [(fleet.members[7].tag.clone(), fleet.members[7].role(true))].into())].into()
+    );
 }
 
 /// The group, and a kind: ordinary, unchanged, unready already, idle, paused or held.
@@ -336,8 +352,8 @@ proptest! {
             let latest = fleet.touched.iter().map(|at| fleet.members[*at].group).max().unwrap_or(0);
             let is_passed_over = |(at, (group, kind)): (usize, &(usize, u8))| *group < latest && *kind < 5 && !fleet.touched.contains(&at);
             prop_assert!(!shape.0.iter().enumerate().any(is_passed_over));
-            failed |= matches!(progress, Progress::Failed(_));
-            if progress == Progress::Settled {
+            failed |= matches!(progress, State::Failed(_));
+            if progress == State::Settled {
                 break;
             }
         }

@@ -1,6 +1,12 @@
 //! Between the types of `operon:plugin@1` and the host's own.
 
-use operon_core::{contract, kind::Kind};
+use operon_core::{
+    guest::contract,
+    k8s::{
+        conditions::{Condition, Health, Verdict},
+        kind::Kind,
+    },
+};
 
 use super::{dependencies, finalizer, wit};
 
@@ -75,17 +81,17 @@ pub fn output(raw: wit::Output) -> contract::Output {
     }
 }
 
-fn verdict(raw: wit::Verdict) -> contract::Verdict {
+fn verdict(raw: wit::Verdict) -> Verdict {
     let health = match raw.health {
-        wit::Health::Ready => contract::Health::Ready,
-        wit::Health::Progressing => contract::Health::Progressing,
-        wit::Health::Failed => contract::Health::Failed,
+        wit::Health::Ready => Health::Ready,
+        wit::Health::Progressing => Health::Progressing,
+        wit::Health::Failed => Health::Failed,
     };
-    contract::Verdict { health, reason: raw.reason, message: raw.message }
+    Verdict { health, reason: raw.reason, message: raw.message }
 }
 
 pub fn assessment(raw: wit::Assessment) -> contract::Assessment {
-    let condition = |raw: wit::Condition| contract::Condition {
+    let condition = |raw: wit::Condition| Condition {
         name: raw.name,
         status: raw.status,
         reason: raw.reason,

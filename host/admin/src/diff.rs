@@ -1,0 +1,207 @@
+//! Runs a candidate against a fleet, with the user's own credentials. Nothing is written.
+
+pub mod report;
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+        mpsc,
+    },
+    time::Instant,
+};
+
+use anyhow::{Result, bail};
+use indicatif::{ProgressBar, ProgressStyle};
+use operon_client::{
+    api,
+    upstream::{DryRuns, Reads},
+};
+use operon_core::{
+    guest::{crd::Crd, program::Program},
+    k8s::{
+        names,
+        object::{Live, Object},
+        rejection::Meaning,
+    },
+    problem::Problem,
+    reconcile::LoadedRevision,
+    revision::{
+        evolution::{self, Direction},
+        ledger::Ledger,
+    },
+    rollout::{
+        changes,
+        preview::{NewAppTrials, Preview, Previewer},
+        summary::Summary,
+    },
+    simulation::{Forecaster, Written},
+};
+use operon_kit::admission::Admission;
+use report::{Report, field_line, plainly};
+use serde_json::Value;
+use tokio::task::block_in_place;
+
+use crate::{installed::InstalledPlugin, rights};
+
+/// `only` names one parent. `from` is the revision to compare with, in place of each parent's own.
+pub async fn run(
+    plugin: &InstalledPlugin<'_>,
+    candidate: &Arc<LoadedRevision>,
+    only: Option<&str>,
+    from: Option<&Arc<LoadedRevision>>,
+) -> Result<Report> {
+    let (cluster, name, ledger, description) =
+        (plugin.cluster, &plugin.name, &plugin.ledger, &candidate.program.description);
+    let (loaded, kind, started) = (plugin.all_loaded().await?, &description.crd.kind, Instant::now());
+    let (mut parents, children) = (plugin.parents(kind).await?, plugin.children("").await?);
+    parents.retain(|parent| !parent.deleting);
+    let (all_parents, listed, mut summary) = (parents.clone(), started.elapsed(), Summary::default());
+    if let Some(wanted) = only {
+        parents.retain(|parent| [wanted.into(), format!("default/{wanted}")].contains(&parent.name.to_string()));
+        if parents.is_empty() {
+            bail!("there is no {} {wanted}", kind.name);
+        }
+    }
+    let (reads, own) = (Reads::new(plugin.api()), |parent: &Object| loaded.get(&plugin.revision_of(&parent.name)?.id));
+    let on_resuming = |parent: &Arc<Object>| {
+        let lines = block_in_place(|| Some(on_resuming(own(parent)?, &reads, parent, &children.of(parent, kind))))?;
+        (!lines.is_empty()).then(|| (parent.name.clone(), lines))
+    };
+    let paused =
+        parents.iter().filter(|parent| plugin.is_paused || parent.is_paused()).filter_map(on_resuming).collect();
+    summary.held = parents.extract_if(.., |parent| only.is_none() && parent.is_set(names::HOLD)).count();
+
+    let crd = ledger
+        .crd
+        .as_ref()
+        .map_or(description.crd.clone(), |installed| evolution::widened(&description.crd, installed.schema()));
+    let survey = Survey { candidate, crd, reads: &reads, new_apps: NewAppTrials::default() };
+    let preview = |previewer: Previewer, parent: &Arc<Object>| {
+        previewer.preview(parent, &children.of(parent, kind), from.or_else(|| own(parent)))
+    };
+    block_in_place(|| survey.preview_all(&parents, &preview, &mut summary))?;
+    let confirm = |previewer: Previewer| {
+        summary.examples().into_iter().try_for_each(|example| previewer.confirm(example, &DryRuns(&reads)))
+    };
+    if let Err(error) = block_in_place(|| survey.with_previewer(confirm)) {
+        eprintln!("note: without dry runs, rejections and recreations aren't found: {error}");
+    }
+    eprintln!(
+        "Listed {} parents in {:.1?}, and compared them in {:.1?}",
+        all_parents.len(),
+        listed,
+        started.elapsed() - listed
+    );
+
+    let wanted = rights::wanted(cluster, name, kind, &description.reach(), ledger);
+    let mut rbac = match rights::differences(cluster, name, &wanted).await {
+        Err(error) if error.downcast_ref().is_some_and(|error: &api::Error| error.meaning() == Meaning::Forbidden) => {
+            eprintln!("note: changes to the RBAC aren't shown: {error:#}");
+            Vec::new()
+        }
+        rbac => rbac?,
+    };
+    rbac.retain(|right| right.before != right.after);
+    let serving = ledger.serving.as_ref().and_then(|serving| loaded.get(serving)).map(|serving| &*serving.program);
+    let (crd, rbac) = (
+        crd_changes(&candidate.program, ledger, serving, &all_parents),
+        rbac.iter().map(ToString::to_string).collect(),
+    );
+    Ok(Report { kind: kind.clone(), summary, crd, rbac, paused, in_full: only.is_some() })
+}
+
+/// The API server says what each apply would change, so what others have only added isn't among it.
+fn on_resuming(revision: &Arc<LoadedRevision>, reads: &Reads, parent: &Arc<Object>, live: &[Live]) -> Vec<String> {
+    let forecaster = Forecaster { revision, upstream: &DryRuns(reads), status_check: None };
+    let forecast = match forecaster.run(&forecaster.start(parent, live)) {
+        Ok(forecast) => forecast,
+        Err(trouble) => return vec![format!("! {trouble}")],
+    };
+    let mut lines = Vec::new();
+    for Written { address, before, after } in &forecast.trace.writes {
+        let subject = format!("{} {}", address.kind.name, address.name.name);
+        match (before, after) {
+            (None, _) => lines.push(format!("+ {subject} is created")),
+            (_, None) => lines.push(format!("- {subject} is pruned")),
+            (Some(before), Some(after)) => {
+                let changes = changes::between(&forecast.trace.redactor, &address.kind, before, after);
+                lines.extend(changes.iter().map(|change| field_line(&subject, change, &plainly)));
+            }
+        }
+    }
+    lines.extend(forecast.failure.map(|failure| format!("! {failure}")));
+    lines
+}
+
+struct Survey<'a> {
+    candidate: &'a Arc<LoadedRevision>,
+    /// As it would be installed.
+    crd: Crd,
+    reads: &'a Reads,
+    new_apps: NewAppTrials,
+}
+
+impl Survey<'_> {
+    /// A previewer is good for one thread.
+    fn with_previewer<T>(&self, work: impl FnOnce(Previewer) -> T) -> T {
+        let admission = Admission::new(&self.crd);
+        let check = |status: &Value| admission.status_faults(status);
+        let candidate = Forecaster { revision: self.candidate, upstream: self.reads, status_check: Some(&check) };
+        work(Previewer { candidate, new_apps: Some(&self.new_apps) })
+    }
+
+    /// Previews on every core, and adds the results in order, so that the examples are the same in each run.
+    fn preview_all(
+        &self,
+        parents: &[Arc<Object>],
+        preview: &(impl Fn(Previewer, &Arc<Object>) -> Result<Preview, Problem> + Sync),
+        summary: &mut Summary,
+    ) -> Result<()> {
+        let (next, (sender, receiver)) = (AtomicUsize::new(0), mpsc::sync_channel(256));
+        let bar = ProgressBar::new(parents.len() as u64)
+            .with_style(ProgressStyle::with_template("Compared {pos} of {len} {wide_bar}")?);
+        std::thread::scope(|scope| {
+            for sender in vec![sender; std::thread::available_parallelism().map_or(1, usize::from).min(16)] {
+                let places = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+                let work = move |previewer: Previewer| {
+                    let mut done = places.map_while(|at| Some((at, preview(previewer, parents.get(at)?))));
+                    done.try_for_each(|done| sender.send(done).ok())
+                };
+                scope.spawn(move || self.with_previewer(work));
+            }
+            let (mut early, mut added) = (HashMap::new(), 0);
+            for (at, done) in bar.wrap_iter(receiver.into_iter()) {
+                early.insert(at, done);
+                while let Some(preview) = early.remove(&added) {
+                    summary.add(preview?);
+                    added += 1;
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+fn crd_changes(
+    candidate: &Program,
+    ledger: &Ledger,
+    serving: Option<&Program>,
+    parents: &[Arc<Object>],
+) -> Vec<String> {
+    let described = &candidate.description.crd;
+    let Some(installed) = &ledger.crd else { return vec![format!("+ {}", described.kind.resource())] };
+    let direction = Direction::of(described, ledger, serving);
+    match evolution::next_crd(described, installed, direction, parents) {
+        Err(refusal) => vec![format!("! {refusal}")],
+        Ok(next) if next == *installed => Vec::new(),
+        Ok(next) => {
+            let found = evolution::differences(installed, &next);
+            let defaulted =
+                found.defaulted.iter().map(|field| format!("! the default of {field}, which a rollback can't undo"));
+            let lines: Vec<_> = found.added.iter().map(|field| format!("+ {field}")).chain(defaulted).collect();
+            if lines.is_empty() { vec!["~ descriptions, validation, columns or status fields".into()] } else { lines }
+        }
+    }
+}

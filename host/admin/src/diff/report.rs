@@ -1,0 +1,260 @@
+//! A fleet's diff, for a terminal, a program or a pull request.
+
+use anyhow::Result;
+use operon_core::{
+    k8s::kind::{Kind, Name},
+    problem::{one_line, truncate},
+    rollout::{
+        changes::{FieldChange, Verb},
+        preview::Preview,
+        summary::{ChangeGroup, Summary},
+    },
+};
+use serde_json::{Value, json};
+
+use crate::yaml::to_yaml;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Markdown,
+}
+
+pub struct Report {
+    pub kind: Kind,
+    pub summary: Summary,
+    /// Lines that start with `+`, `-`, `~` or `!`.
+    pub crd: Vec<String>,
+    pub rbac: Vec<String>,
+    /// For each paused parent, what resuming it would change.
+    pub paused: Vec<(Name, Vec<String>)>,
+    /// Of one parent: nothing is shortened or generalised.
+    pub in_full: bool,
+}
+
+impl Report {
+    pub fn has_changes(&self) -> bool {
+        !(self.summary.groups().is_empty() && self.crd.is_empty() && self.rbac.is_empty() && self.paused.is_empty())
+    }
+
+    pub fn render(&self, format: Format, colour: bool) -> Result<String> {
+        let mut text = String::new();
+        match format {
+            Format::Json => return Ok(format!("{:#}", self.json())),
+            Format::Text => {
+                let paint =
+                    |code: &str, line: &str| if colour { format!("\x1b[{code}m{line}\x1b[0m") } else { line.into() };
+                text += &self.headline();
+                for (title, lines) in self.sections()? {
+                    text += &format!("\n\n{}", paint("1", &title));
+                    for line in lines {
+                        let code = [('+', "32"), ('-', "31"), ('~', "33"), ('!', "1;31")]
+                            .into_iter()
+                            .find(|(mark, _)| line.starts_with(*mark));
+                        text += &format!("\n  {}", paint(code.map_or("0", |(_, code)| code), &line));
+                    }
+                }
+            }
+            Format::Markdown => {
+                text += &format!("**{}**", self.headline().replace('\n', "**\n\n**"));
+                // Users' text stands only inside a fence, and no line of it can close one: each starts with a mark.
+                for (title, lines) in self.sections()? {
+                    text += &format!("\n\n### {title}\n\n```diff\n{}\n```", lines.join("\n"));
+                }
+            }
+        }
+        Ok(text)
+    }
+
+    /// How many parents: are changed, fail, restart pods, and have a child created, pruned or recreated.
+    fn counts(&self) -> [usize; 6] {
+        let working =
+            |test: &dyn Fn(&Preview) -> bool| self.summary.count(|preview| preview.failure.is_none() && test(preview));
+        let with = |verb| working(&|preview| preview.children.iter().any(|child| child.verb == verb));
+        let failing = self.summary.count(|preview| preview.failure.is_some());
+        [working(&|_| true), failing, working(&restarts), with(Verb::Create), with(Verb::Prune), with(Verb::Recreate)]
+    }
+
+    pub fn headline(&self) -> String {
+        let ([changed, failing, restarting, creating, pruning, recreating], summary) = (self.counts(), &self.summary);
+        let total = self.amount(summary.unchanged + changed + failing + summary.held);
+        let mut line = format!(
+            "{total}: {} unchanged, {} changed, {} failing",
+            number(summary.unchanged),
+            number(changed),
+            number(failing)
+        );
+        line.extend((summary.held > 0).then(|| format!(", {} held", number(summary.held))));
+        let effects = [
+            (restarting, "restart pods"),
+            (creating, "gain children"),
+            (pruning, "have children pruned"),
+            (recreating, "have children recreated"),
+        ];
+        let effects: Vec<_> = effects
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, what)| format!("{} would {what}", number(*count)))
+            .collect();
+        line.extend((changed > 0).then(|| {
+            format!("\n{}", if effects.is_empty() { "No pod would restart".into() } else { effects.join(", ") })
+        }));
+        line
+    }
+
+    fn amount(&self, count: usize) -> String {
+        format!(
+            "{} {}",
+            number(count),
+            if count == 1 { self.kind.name.to_lowercase() } else { self.kind.plural.to_string() }
+        )
+    }
+
+    pub fn sections(&self) -> Result<Vec<(String, Vec<String>)>> {
+        let mut sections = Vec::new();
+        for group in self.summary.groups() {
+            let example = &group.example;
+            let who = if group.parents.len() == 1 {
+                example.parent.to_string()
+            } else {
+                format!("{}, such as {}", self.amount(group.parents.len()), example.parent)
+            };
+            let remarks = [
+                (example.failure.is_some() && group.working > 0, "would fail"),
+                (example.failure.is_some() && group.working == 0, "failing already"),
+                (example.failure.is_none() && restarts(example), "pods restart"),
+                (group.values_differ, "the values differ"),
+            ];
+            let remarks: String =
+                remarks.iter().filter(|(holds, _)| *holds).map(|(_, remark)| format!(" ({remark})")).collect();
+            sections.push((who + &remarks, self.lines(group)?.iter().map(|line| one_line(line)).collect()));
+        }
+        let paused = |(parent, lines): &(Name, Vec<String>)| {
+            (
+                format!("{parent} is paused, and resuming it would change"),
+                lines.iter().map(|line| one_line(line)).collect(),
+            )
+        };
+        sections.extend(self.paused.iter().map(paused));
+        let others = [("CRD", &self.crd), ("RBAC", &self.rbac)].into_iter().filter(|(_, lines)| !lines.is_empty());
+        sections.extend(others.map(|(title, lines)| (title.into(), lines.iter().map(|line| one_line(line)).collect())));
+        Ok(sections)
+    }
+
+    fn lines(&self, group: &ChangeGroup) -> Result<Vec<String>> {
+        let example = &group.example;
+        let shown = |text: &str| if group.parents.len() == 1 { text.to_owned() } else { example.generalise(text) };
+        let value = |value: &Value| {
+            let text = shown(&plainly(value));
+            if self.in_full { text } else { truncate(&text, 120) }
+        };
+        let field = |subject: &str, change: &FieldChange| field_line(subject, change, &value);
+        let mut lines = Vec::from_iter(example.failure.iter().map(|failure| format!("! {failure}")));
+        lines.extend(
+            example
+                .doubt
+                .iter()
+                .map(|doubt| format!("? it may fail, unless a new child's controller sets what it reads: {doubt}")),
+        );
+        for child in &example.children {
+            let subject = format!("{} {}", child.address.kind.name, shown(&child.address.name.name));
+            match child.verb {
+                Verb::Create => {
+                    lines.push(format!("+ {subject} is created"));
+                    let object: Value = child
+                        .fields
+                        .iter()
+                        .map(|field| (field.path.clone(), field.to.clone().unwrap_or_default()))
+                        .collect();
+                    lines.extend(to_yaml(&object)?.lines().filter(|_| self.in_full).map(|line| format!("+   {line}")));
+                    continue;
+                }
+                Verb::Prune => lines.push(format!("- {subject} is pruned")),
+                Verb::Recreate => lines.push(format!("! {subject} is deleted and created again")),
+                Verb::Update => {}
+            }
+            lines.extend(child.fields.iter().map(|change| field(&subject, change)));
+        }
+        lines.extend(
+            example
+                .catalog
+                .iter()
+                .map(|change| field("catalog", &FieldChange { path: shown(&change.path), ..change.clone() })),
+        );
+        Ok(lines)
+    }
+
+    fn json(&self) -> Value {
+        let fields = |fields: &[FieldChange]| {
+            fields
+                .iter()
+                .map(|field| json!({ "path": field.path, "from": field.from, "to": field.to }))
+                .collect::<Value>()
+        };
+        let group = |group: &ChangeGroup| {
+            let children = group.example.children.iter().map(|child| {
+                json!({
+                    "action": child.verb.as_str(),
+                    "apiVersion": child.address.kind.api_version,
+                    "kind": child.address.kind.name,
+                    "name": child.address.name.to_string(),
+                    "restartsPods": child.restarts,
+                    "fields": fields(&child.fields),
+                })
+            });
+            json!({
+                "parents": group.parents.iter().map(ToString::to_string).collect::<Value>(),
+                "workingToday": group.working,
+                "example": group.example.parent.to_string(),
+                "valuesDiffer": group.values_differ,
+                "failure": group.example.failure,
+                "doubt": group.example.doubt,
+                "children": children.collect::<Value>(),
+                "catalog": fields(&group.example.catalog),
+            })
+        };
+        let [changed, failing, restarting, creating, pruning, recreating] = self.counts();
+        json!({
+            "counts": {
+                "unchanged": self.summary.unchanged,
+                "changed": changed,
+                "failing": failing,
+                "held": self.summary.held,
+                "restarting": restarting,
+                "creating": creating,
+                "pruning": pruning,
+                "recreating": recreating,
+            },
+            "groups": self.summary.groups().into_iter().map(group).collect::<Value>(),
+            "crd": self.crd,
+            "rbac": self.rbac,
+        "paused": self.paused.iter().map(|(parent, lines)| json!({ "parent": parent.to_string(), "changes": lines })).collect::<Value>(),
+        })
+    }
+}
+
+pub fn plainly(value: &Value) -> String {
+    value.as_str().filter(|text| !text.is_empty()).map_or_else(|| value.to_string(), String::from)
+}
+
+pub fn field_line(
+    subject: &str,
+    FieldChange { path, from, to }: &FieldChange,
+    show: &dyn Fn(&Value) -> String,
+) -> String {
+    match (from, to) {
+        (Some(from), Some(to)) => format!("~ {subject} {path}: {} → {}", show(from), show(to)),
+        (Some(from), None) => format!("- {subject} {path}: {}", show(from)),
+        (None, to) => format!("+ {subject} {path}: {}", to.as_ref().map(show).unwrap_or_default()),
+    }
+}
+
+fn restarts(preview: &Preview) -> bool {
+    preview.children.iter().any(|child| child.restarts)
+}
+
+/// With commas between the thousands.
+fn number(count: usize) -> String {
+    if count < 1000 { count.to_string() } else { format!("{},{:03}", number(count / 1000), count % 1000) }
+}

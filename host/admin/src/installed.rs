@@ -1,0 +1,174 @@
+//! A Plugin in a cluster: its revisions, its parents and their children.
+
+use std::{collections::HashMap, sync::Arc};
+
+use anyhow::{Context, Result, bail};
+use operon_client::{
+    api::{Api, Filter},
+    store,
+    upstream::Reads,
+};
+use operon_core::{
+    digest::Digest,
+    guest::{crd::Crd, limits::Limits, program::Program, rules::Rules},
+    k8s::{
+        kind::{Kind, Name},
+        names,
+        object::{Live, Object},
+    },
+    reconcile::LoadedRevision,
+    revision::{
+        id::{ParentTag, RevisionId},
+        ledger::{self, Ledger, Revision},
+        plugin::Spec,
+    },
+    simulation::{Forecast, Forecaster},
+    suggest,
+};
+use operon_kit::admission::Admission;
+use serde_json::{Map, Value};
+
+use crate::{
+    builtins,
+    cluster::Cluster,
+    component::{Component, MAX_COMPONENT},
+};
+
+pub struct InstalledPlugin<'a> {
+    pub cluster: &'a Cluster,
+    pub name: String,
+    pub ledger: Ledger,
+    pub rules: Rules,
+    pub is_paused: bool,
+    limits: Limits,
+}
+
+/// Children by [`Object::family`].
+pub struct Families(HashMap<String, Vec<Live>>);
+
+impl Families {
+    /// The parent's children, and the objects that nothing controls and that name it.
+    pub fn of(&self, parent: &Object, kind: &Kind) -> Vec<Live> {
+        let found = [&parent.uid, &names::parent(kind, &parent.name)].map(|family| self.0.get(family));
+        let is_its = |live: &&Live| live.object.parent_name(kind).as_ref() == Some(&parent.name);
+        found.into_iter().flatten().flatten().filter(is_its).cloned().collect()
+    }
+}
+
+impl<'a> InstalledPlugin<'a> {
+    /// The Plugin needn't exist.
+    pub async fn named(cluster: &'a Cluster, name: &str) -> Result<Self> {
+        let plugin = cluster.plugin(name).await?;
+        let spec = plugin.as_ref().map(Spec::of).transpose().map_err(anyhow::Error::msg)?;
+        Ok(Self {
+            cluster,
+            name: name.into(),
+            is_paused: plugin.is_some_and(|plugin| plugin.is_paused()),
+            ledger: cluster.ledger(name).await?,
+            rules: Rules::new(name, &cluster.namespace).under(spec.as_ref()),
+            limits: spec.map(|spec| spec.limits).unwrap_or_default(),
+        })
+    }
+
+    /// Each Plugin that serves a kind, with its CRD.
+    pub async fn all(cluster: &Cluster) -> Result<Vec<(String, Crd)>> {
+        let filter = Filter::labelled(&cluster.namespace, ledger::LABEL);
+        let ledgers = cluster.api.list(&Kind::CONFIG_MAP, &filter).await.context("can't list the Plugins' ledgers")?;
+        let served =
+            |stored: &Object| Some((stored.annotation(names::PLUGIN)?.into(), Ledger::read(stored).ok()?.crd?));
+        Ok(ledgers.iter().filter_map(served).collect())
+    }
+
+    /// The Plugin that serves a kind, under any name that kubectl takes for it.
+    pub async fn of_kind(cluster: &'a Cluster, word: &str) -> Result<Self> {
+        let all = Self::all(cluster).await?;
+        match all.iter().filter(|(_, crd)| crd.answers_to(word)).collect::<Vec<_>>()[..] {
+            [(name, _)] => Self::named(cluster, name).await,
+            [] => bail!("no Plugin serves `{word}`{}", suggest::hint(word, all.iter().map(|(_, crd)| &*crd.kind.name))),
+            [(_, one), (_, other), ..] => {
+                bail!("`{word}` could be {} or {}", one.kind.resource(), other.kind.resource())
+            }
+        }
+    }
+
+    /// The user's identity, under the plugin's field manager.
+    pub fn api(&self) -> Api {
+        self.cluster.api.clone().with_manager(&names::manager(&self.name))
+    }
+
+    /// Where a revision would take a parent. It reads what the plugin needs from the cluster, and writes nothing.
+    pub fn forecast(&self, revision: &Arc<LoadedRevision>, parent: &Arc<Object>, live: &[Live]) -> Result<Forecast> {
+        let admission = Admission::new(self.ledger.crd.as_ref().unwrap_or(&revision.program.description.crd));
+        let (reads, check) = (Reads::new(self.api()), |status: &Value| admission.status_faults(status));
+        let forecaster = Forecaster { revision, upstream: &reads, status_check: Some(&check) };
+        let mut forecast = tokio::task::block_in_place(|| forecaster.run(&forecaster.start(parent, live)))?;
+        forecast.failure.take().map_or(Ok(forecast), |problem| Err(problem.into()))
+    }
+
+    pub fn kind(&self) -> Result<&Kind> {
+        Ok(&self.ledger.crd.as_ref().with_context(|| format!("the Plugin {} serves no kind yet", self.name))?.kind)
+    }
+
+    pub fn revision_of(&self, parent: &Name) -> Option<&Revision> {
+        self.ledger.revision(self.ledger.placement.revision_of(&ParentTag::of(parent), self.ledger.serving.as_ref()?))
+    }
+
+    /// The code and the config.
+    pub async fn load(&self, revision: &Revision) -> Result<(Component, Map<String, Value>)> {
+        let read = async |digest| store::read(&self.cluster.api, &self.cluster.namespace, digest, MAX_COMPONENT).await;
+        let load = async {
+            let component = match builtins::ALL
+                .iter()
+                .find(|builtin| Digest::of(builtin.component) == revision.code.digest)
+            {
+                Some(builtin) => Component::builtin(builtin.name)?,
+                None => Component::of_bytes(&revision.code.source, read(&revision.code.digest).await?, self.limits)?,
+            };
+            anyhow::Ok((component, serde_json::from_slice(&read(&revision.config).await?)?))
+        };
+        load.await.with_context(|| format!("can't load revision {} of the Plugin {}", revision.id, self.name))
+    }
+
+    pub async fn loaded(&self, revision: &Revision) -> Result<Arc<LoadedRevision>> {
+        let (component, config) = self.load(revision).await?;
+        Ok(self.under_rules(revision.id.clone(), component.program(&config).context(component.label)?))
+    }
+
+    /// A program under this Plugin's grants and limits.
+    pub fn under_rules(&self, id: RevisionId, program: Program) -> Arc<LoadedRevision> {
+        Arc::new(LoadedRevision { id, program: program.into(), rules: self.rules.clone() })
+    }
+
+    /// The revisions in use.
+    pub async fn all_loaded(&self) -> Result<HashMap<RevisionId, Arc<LoadedRevision>>> {
+        let mut loaded = HashMap::new();
+        for revision in self.ledger.in_use() {
+            loaded.insert(revision.id.clone(), self.loaded(revision).await?);
+        }
+        Ok(loaded)
+    }
+
+    pub async fn parent(&self, name: &Name) -> Result<Object> {
+        let kind = self.kind()?;
+        let name = Name::new(if kind.namespaced { &name.namespace } else { "" }, &name.name);
+        self.cluster.get(kind, &name).await?.with_context(|| format!("there is no {} {name}", kind.name))
+    }
+
+    pub async fn parents(&self, kind: &Kind) -> Result<Vec<Arc<Object>>> {
+        Ok(self.cluster.list(kind, &Filter::default()).await?.into_iter().map(Arc::new).collect())
+    }
+
+    /// In one namespace, or in all for an empty one.
+    pub async fn children(&self, namespace: &str) -> Result<Families> {
+        let filter = Filter::labelled(namespace, format!("{}={}", names::MANAGED_BY, names::manager(&self.name)));
+        let mut families: HashMap<_, Vec<_>> = HashMap::new();
+        for kind in self.ledger.watched_kinds() {
+            for child in self.cluster.list(&kind, &filter).await? {
+                if let Some(family) = child.family().map(String::from) {
+                    families.entry(family).or_default().push(Live { kind: kind.clone(), object: child.into() });
+                }
+            }
+        }
+        Ok(Families(families))
+    }
+}

@@ -1,0 +1,11 @@
+//! What the CLI and the dashboard do in a cluster, with the user's own credentials.
+
+pub mod builtins;
+pub mod cluster;
+pub mod component;
+pub mod diff;
+pub mod installed;
+pub mod rights;
+pub mod sandbox;
+pub mod steer;
+pub mod yaml;

@@ -1,0 +1,113 @@
+//! A folder with a plugin's source, in any of the languages.
+
+mod rust;
+mod scripted;
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use anyhow::{Context, Result, bail};
+use operon_admin::component::Component;
+use operon_core::{guest::limits::Limits, problem::Reason};
+use walkdir::{DirEntry, WalkDir};
+
+use crate::input::{config::Config, plugin};
+
+pub const COMPONENT: &str = "plugin.wasm";
+/// Folders that hold no source.
+const IGNORED: [&str; 4] = ["target", "node_modules", "__pycache__", "tests"];
+
+#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Language {
+    Rust,
+    Template,
+    Python,
+    Typescript,
+}
+
+/// The file by which each language's project is known.
+const MARKERS: [(Language, &str); 4] = [
+    (Language::Template, "template.yaml"),
+    (Language::Python, "plugin.py"),
+    (Language::Typescript, "plugin.ts"),
+    (Language::Rust, "Cargo.toml"),
+];
+
+pub struct Project {
+    pub dir: PathBuf,
+    pub language: Language,
+}
+
+impl Project {
+    pub fn at(dir: &Path) -> Option<Self> {
+        let (language, _) = MARKERS.into_iter().find(|(_, marker)| dir.join(marker).is_file())?;
+        Some(Self { dir: dir.into(), language })
+    }
+
+    pub fn open(dir: &Path) -> Result<Self> {
+        Self::at(dir).with_context(|| {
+            let markers = MARKERS.map(|(_, marker)| marker).join(", ");
+            format!("{} isn't a plugin's project: it has none of {markers}. `operon new` makes one", dir.display())
+        })
+    }
+
+    /// A template itself, or else config.yaml if there is one.
+    pub fn config(&self) -> Result<Option<Config>> {
+        let path = self.dir.join(if self.language == Language::Template { "template.yaml" } else { "config.yaml" });
+        path.exists().then(|| Config::read(&path)).transpose()
+    }
+
+    /// Builds the component, checks that the sandbox takes it, and only then writes it to `output`.
+    pub fn build(&self, output: &Path) -> Result<Component> {
+        let compiled = |bytes| Component::of_bytes(&output.display().to_string(), bytes, Limits::default());
+        let component = match self.language {
+            Language::Template => Component::builtin("template")?,
+            Language::Rust => compiled(rust::build(&self.dir)?)?,
+            Language::Python => compiled(scripted::python(&self.dir)?)?,
+            Language::Typescript => compiled(scripted::typescript(&self.dir)?)?,
+        };
+        let config = self.config()?;
+        match config.clone().unwrap_or_default().applied_to(&component) {
+            // A plugin may need a config that the project doesn't hold.
+            Err(problem) if config.is_none() && problem.reason == Reason::InvalidConfig => {}
+            Err(problem) => bail!(problem),
+            Ok(_) => {}
+        }
+        fs::write(output, &component.bytes).with_context(|| format!("can't write {}", output.display()))?;
+        Ok(component)
+    }
+
+    /// The component as the sources now give it. Cargo knows by itself when there is nothing to do.
+    pub fn current(&self) -> Result<Component> {
+        let output = self.dir.join(COMPONENT);
+        let built = fs::metadata(&output).and_then(|built| built.modified()).ok();
+        let is_code = |path: &Path| {
+            path.extension().is_none_or(|ending| !["yaml", "yml", "md", "xml"].iter().any(|other| ending == *other))
+        };
+        match self.language {
+            Language::Template => Component::builtin("template"),
+            Language::Python | Language::Typescript
+                if self.sources().iter().all(|(path, changed)| !is_code(path) || Some(*changed) < built) =>
+            {
+                plugin::load_file(&output, Limits::default())
+            }
+            _ => self.build(&output),
+        }
+    }
+
+    /// Each source file, with when it last changed.
+    pub fn sources(&self) -> Vec<(PathBuf, SystemTime)> {
+        let is_source = |entry: &DirEntry| {
+            let name = entry.file_name().to_string_lossy();
+            let is_other =
+                name.starts_with('.') || name.ends_with('~') || name.ends_with(".wasm") || IGNORED.contains(&&*name);
+            entry.depth() == 0 || !(is_other || entry.path().join("pyvenv.cfg").exists())
+        };
+        let entries = WalkDir::new(&self.dir).sort_by_file_name().into_iter().filter_entry(is_source).flatten();
+        let files = entries.filter(|entry| !entry.file_type().is_dir()).map(DirEntry::into_path);
+        files.filter_map(|path| Some((path.clone(), fs::metadata(path).ok()?.modified().ok()?))).collect()
+    }
+}

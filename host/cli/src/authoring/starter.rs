@@ -1,0 +1,71 @@
+//! The files of a new project.
+
+#[path = "../../../../plugins/template/src/plural.rs"]
+mod plural;
+
+use std::{fs, path::Path};
+
+use anyhow::{Context, Result};
+
+use super::project::Language;
+
+/// The starters, the SDKs and the contract, by their paths in Operon's repository.
+const SOURCES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/sources.rs"));
+
+/// Returns the commands to run next, one on each line.
+pub fn write(dir: &Path, name: &str, language: Language) -> Result<String> {
+    let (starter, sdk, commands) = match language {
+        Language::Rust => ("rust", "plugins/sdk/", "cargo test\noperon build\noperon test"),
+        Language::Template => ("template", "", "operon test"),
+        Language::Python => (
+            "python",
+            "plugins/sdk-python/operon/",
+            "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt\noperon build\noperon test",
+        ),
+        Language::Typescript => {
+            ("typescript", "plugins/sdk-typescript/operon/", "npm install\noperon build\noperon test")
+        }
+    };
+    let commands = format!("{commands}\noperon dev --watch .");
+    let mut files = Vec::new();
+    for (path, content) in SOURCES {
+        let in_starter = ["common", starter]
+            .into_iter()
+            .find_map(|folder| path.strip_prefix(&format!("plugins/starters/{folder}/")));
+        files.extend(match (in_starter, path.strip_prefix(sdk)) {
+            // That one makes the starter a member of Operon's own workspace.
+            (Some("Cargo.toml"), _) => None,
+            (Some("gitignore"), _) => Some((".gitignore".into(), content.to_string())),
+            (Some(own), _) => {
+                Some((own.trim_end_matches(".in").into(), named(&content.replace("COMMANDS", &commands), name)))
+            }
+            _ if language == Language::Template => None,
+            (_, Some(own)) if language == Language::Rust => {
+                Some((format!("operon/sdk/{own}"), content.replace("../../wit", "../plugin.wit")))
+            }
+            (_, Some(own)) => Some((format!("operon/{own}"), content.to_string())),
+            _ => path.strip_prefix("wit/").map(|own| (format!("operon/{own}"), content.to_string())),
+        });
+    }
+    for (path, content) in files {
+        let path = dir.join(path);
+        path.parent()
+            .map_or(Ok(()), fs::create_dir_all)
+            .and_then(|()| fs::write(&path, content))
+            .with_context(|| format!("can't write {}", path.display()))?;
+    }
+    Ok(commands)
+}
+
+/// A starter's text under the new plugin's names.
+fn named(text: &str, name: &str) -> String {
+    let kind: String =
+        name.split('-').filter(|word| !word.is_empty()).map(|word| word[..1].to_uppercase() + &word[1..]).collect();
+    let plural = plural::plural(&kind);
+    // Through marks, since the new name may have the old one in it.
+    let words =
+        [("starter_", name.replace('-', "_") + "_"), ("starters", plural), ("starter", name.into()), ("Starter", kind)];
+    let mark = |at: usize| format!("\u{1}{at}\u{1}");
+    let marked = words.iter().enumerate().fold(text.to_owned(), |text, (at, (old, _))| text.replace(old, &mark(at)));
+    words.iter().enumerate().fold(marked, |text, (at, (_, new))| text.replace(&mark(at), new))
+}

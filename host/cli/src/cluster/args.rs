@@ -1,0 +1,123 @@
+//! Reaching a cluster as kubectl does.
+
+use std::{collections::BTreeSet, path::PathBuf};
+
+use anyhow::{Result, anyhow, bail};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use operon_admin::{cluster::Cluster, installed::InstalledPlugin};
+use operon_core::{
+    install::rbac::Scope,
+    k8s::{kind::Name, names},
+};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct ClusterArgs {
+    /// The kubeconfig, in place of $KUBECONFIG, ~/.kube/config or the pod's ServiceAccount
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context, in place of its current one
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+    /// The host's namespace
+    #[arg(long, value_name = "NAME", default_value = names::DEFAULT_NAMESPACE, value_parser = namespace)]
+    pub namespace: String,
+}
+
+pub fn namespace(name: &str) -> Result<String, &'static str> {
+    if names::is_dns_label(name) {
+        Ok(name.into())
+    } else {
+        Err("a namespace is at most 63 lower-case letters, digits or inner dashes")
+    }
+}
+
+impl ClusterArgs {
+    pub async fn config(&self) -> Result<kube::Config> {
+        let file = match &self.kubeconfig {
+            Some(path) => Kubeconfig::read_from(path),
+            None => Kubeconfig::read(),
+        };
+        // A kubeconfig that was asked for and is wrong must not lead to some other cluster.
+        let is_named = self.kubeconfig.is_some()
+            || self.context.is_some()
+            || std::env::var_os("KUBECONFIG").is_some_and(|path| !path.is_empty());
+        match file {
+            Ok(file) => {
+                let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+                kube::Config::from_custom_kubeconfig(file, &options).await.map_err(|error| anyhow!("can't use the kubeconfig: {error}"))
+            }
+            Err(error) => (!is_named).then(kube::Config::incluster).and_then(Result::ok).ok_or_else(|| {
+                anyhow!("no cluster: {error}. Name a kubeconfig with --kubeconfig or KUBECONFIG, or start a local cluster with `operon dev`")
+            }),
+        }
+    }
+
+    pub async fn connect(&self) -> Result<Cluster> {
+        Cluster::new(self.config().await?, &self.namespace)
+    }
+
+    /// Fails unless Operon is set up there.
+    pub async fn open(&self) -> Result<Cluster> {
+        let mut cluster = self.connect().await?;
+        cluster.enter().await.map(|()| cluster)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct WatchedArgs {
+    /// Work only in this namespace, which takes no cluster-wide rights on its objects. May be repeated
+    #[arg(long = "watch-namespace", value_name = "NAME", value_parser = namespace, value_delimiter = ',')]
+    watched: Vec<String>,
+}
+
+impl WatchedArgs {
+    pub fn scope(&self, namespace: &str) -> Scope {
+        let watched = BTreeSet::from_iter(self.watched.iter().cloned());
+        Scope { namespace: namespace.into(), watched: watched.into_iter().collect() }
+    }
+}
+
+/// The cluster, and the namespace of a user's own objects in it.
+#[derive(clap::Args)]
+pub struct ObjectArgs {
+    /// The objects' namespace, in place of the context's
+    #[arg(short = 'n', long, value_name = "NAME", value_parser = namespace)]
+    object_namespace: Option<String>,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+impl ObjectArgs {
+    pub async fn connect(&self) -> Result<(Cluster, String)> {
+        let config = self.cluster.config().await?;
+        let (usual, named) = (config.default_namespace.clone(), &self.cluster.namespace);
+        let mut cluster = Cluster::new(config, named)?;
+        // A Plugin's ledger outlasts the host's removal, and is all that ejecting needs.
+        let is_there = async |cluster: &mut Cluster| match cluster.enter().await {
+            Err(error) if InstalledPlugin::all(cluster).await.unwrap_or_default().is_empty() => Err(error),
+            _ => Ok(()),
+        };
+        let Err(error) = is_there(&mut cluster).await else {
+            return Ok((cluster, self.object_namespace.clone().unwrap_or(usual)));
+        };
+        // To kubectl, and so to many hands, --namespace is the same as -n.
+        cluster.namespace = names::DEFAULT_NAMESPACE.into();
+        if self.object_namespace.is_none() && is_there(&mut cluster).await.is_ok() {
+            Ok((cluster, named.clone()))
+        } else {
+            Err(error)
+        }
+    }
+}
+
+/// Reads `KIND/NAME` or `KIND/NAMESPACE/NAME`.
+pub fn kind_and_name<'a>(argument: &'a str, namespace: &str) -> Result<(&'a str, Name)> {
+    match argument.split('/').collect::<Vec<_>>()[..] {
+        ref parts if parts.contains(&"") => {}
+        [kind, name] => return Ok((kind, Name::new(namespace, name))),
+        [kind, namespace, name] => return Ok((kind, Name::new(namespace, name))),
+        _ => {}
+    }
+    bail!("`{argument}` must be KIND/NAME, such as dotnetapp/greeter")
+}

@@ -1,0 +1,180 @@
+//! Puts a plugin into a cluster: its rights, its bytes and its Plugin.
+
+use anyhow::{Context, Result, bail};
+use operon_admin::{cluster::Cluster, component::Component, rights};
+use operon_client::store;
+use operon_core::{
+    guest::{crd, program::Program},
+    install::{
+        manifests,
+        rbac::{self, Scope},
+    },
+    k8s::{
+        kind::{Kind, Name},
+        names,
+        object::Object,
+        rejection::Meaning,
+    },
+    revision::{
+        blob, evolution,
+        plugin::{Source, Spec},
+    },
+};
+use serde_json::{Value, json};
+
+use crate::{
+    input::{config::Config, plugin::PluginArgs},
+    output::print,
+};
+
+/// A component with its config, under the name that it will have.
+pub struct Installation {
+    pub name: String,
+    pub component: Component,
+    pub config: Config,
+    pub program: Program,
+}
+
+impl Installation {
+    pub fn new(component: Component, name: Option<String>, config: Config) -> Result<Self> {
+        let program = config.applied_to(&component)?;
+        let name = name.unwrap_or_else(|| program.description.name.clone());
+        if !names::is_plugin_name(&name) {
+            bail!(
+                "the name `{name}` must be at most {} lower-case letters, digits or inner dashes",
+                names::MAX_PLUGIN_NAME
+            );
+        }
+        Ok(Self { name, component, config, program })
+    }
+
+    /// A Plugin that exists lends its limits, and its config unless there is a new one.
+    pub async fn for_cluster(
+        cluster: &Cluster,
+        plugin: &PluginArgs,
+        name: Option<String>,
+        config: Option<Config>,
+    ) -> Result<Self> {
+        let spec_of =
+            async |name: &str| anyhow::Ok(cluster.plugin(name).await?.and_then(|existing| Spec::of(&existing).ok()));
+        let named = match &name {
+            Some(name) => spec_of(name).await?,
+            None => None,
+        };
+        let component = plugin.load(named.as_ref().map(|spec| spec.limits).unwrap_or_default()).await?;
+        let first =
+            Self::new(component, name, config.clone().or(named.map(|spec| spec.config.into())).unwrap_or_default())?;
+        match spec_of(&first.name).await? {
+            Some(existing) if config.is_none() => Self::new(first.component, Some(first.name), existing.config.into())
+                .context(
+                    "the Plugin's present config doesn't suit this plugin; pass --config, with /dev/null for none",
+                ),
+            _ => Ok(first),
+        }
+    }
+
+    fn plugin(&self) -> Value {
+        let mut spec = json!({ "source": self.component.source });
+        if !self.config.settings.is_empty() {
+            spec["config"] = self.config.settings.clone().into();
+        }
+        json!({ "apiVersion": Kind::PLUGIN.api_version, "kind": Kind::PLUGIN.name, "metadata": { "name": self.name }, "spec": spec })
+    }
+
+    pub fn check_scope(&self, scope: &Scope) -> Result<()> {
+        let (description, reach) = (&self.program.description, self.program.description.reach());
+        scope
+            .check([&description.crd.kind].into_iter().chain(&reach.writes).chain(&reach.reads))
+            .map_err(anyhow::Error::msg)
+    }
+
+    /// The Plugin is the last.
+    pub fn manifests(&self, scope: &Scope, with_crd: bool) -> Vec<Value> {
+        let description = &self.program.description;
+        let mut objects = Vec::from_iter(with_crd.then(|| description.crd.manifest(&self.name)));
+        objects.extend(rbac::for_plugin(&self.name, scope, &description.crd.kind, &description.reach()));
+        if self.component.source.stored.is_some() {
+            objects.extend(blob::config_maps(&self.component.bytes, &scope.namespace));
+        }
+        objects.push(self.plugin());
+        manifests::for_gitops(objects)
+    }
+
+    /// Grants nothing for a CRD that the host would refuse the plugin.
+    pub async fn grant(&self, cluster: &Cluster) -> Result<()> {
+        let (description, ledger) = (&self.program.description, cluster.ledger(&self.name).await?);
+        self.check_scope(&cluster.scope())?;
+        if let Some(installed) = &ledger.crd {
+            evolution::check_kind(&description.crd, installed)?;
+        }
+        if let Some(live) = cluster.get(&Kind::CRD, &Name::cluster(&description.crd.kind.resource())).await? {
+            crd::check_claim(&live, &self.name)?;
+        }
+        set_rights(
+            cluster,
+            &self.name,
+            &rights::wanted(cluster, &self.name, &description.crd.kind, &description.reach(), &ledger),
+        )
+        .await
+    }
+
+    pub async fn apply(&self, cluster: &Cluster) -> Result<Object> {
+        if cluster.plugin(&self.name).await?.is_some_and(|existing| existing.deleting) {
+            bail!("the Plugin {0} is being deleted. To finish that, run: operon uninstall {0}", self.name);
+        }
+        self.grant(cluster).await?;
+        if self.component.source.stored.is_some() {
+            store::write(&cluster.api, &cluster.namespace, self.component.bytes.clone())
+                .await
+                .context("can't store the component")?;
+        }
+        loop {
+            // Source and config are replaced whole: an apply would merge them with what others have set.
+            let (existing, mut body) = (cluster.plugin(&self.name).await?, self.plugin());
+            let written = match &existing {
+                None => cluster.api.create(&Kind::PLUGIN, &body).await,
+                Some(existing) => {
+                    let mut spec = existing.part("spec").as_object().cloned().unwrap_or_default();
+                    spec.remove("config");
+                    spec.extend(body["spec"].as_object().cloned().unwrap_or_default());
+                    body = existing.value();
+                    body["spec"] = spec.into();
+                    cluster.api.replace(&Kind::PLUGIN, &body).await
+                }
+            };
+            let written = match written {
+                Err(error) if error.meaning() == Meaning::Stale => continue,
+                written => written.with_context(|| format!("can't write the Plugin {}", self.name))?,
+            };
+            let outcome = existing
+                .map_or("created", |old| if old.generation == written.generation { "unchanged" } else { "configured" });
+            return print::line(format_args!("Plugin {} {outcome}", self.name)).map(|()| written);
+        }
+    }
+}
+
+pub fn default_plugin() -> Result<Installation> {
+    let mut component = Component::builtin(names::DEFAULT_PLUGIN)?;
+    // With no digest, applying the output of a later `setup --dry-run` changes no revision either.
+    component.source = Source { digest: None, ..component.source };
+    Installation::new(component, None, Default::default())
+}
+
+/// Grants what the Plugin's ledger calls for. False if that says nothing yet.
+pub async fn renew_rights(cluster: &Cluster, plugin: &str) -> Result<bool> {
+    let ledger = cluster.ledger(plugin).await?;
+    let installed = ledger.crd.as_ref().map(|crd| &crd.kind);
+    let Some(parent) = installed.or(ledger.candidate.as_ref().map(|candidate| &candidate.parent)) else {
+        return Ok(false);
+    };
+    set_rights(cluster, plugin, &rights::wanted(cluster, plugin, parent, &Default::default(), &ledger))
+        .await
+        .map(|()| true)
+}
+
+/// Makes the plugin's RBAC exactly `wanted`, and prints how that differs from before.
+async fn set_rights(cluster: &Cluster, plugin: &str, wanted: &[Value]) -> Result<()> {
+    let lines: Vec<_> = rights::differences(cluster, plugin, wanted).await?.iter().map(ToString::to_string).collect();
+    print::line(format_args!("RBAC of the Plugin {plugin}:\n{}", lines.join("\n")))?;
+    rights::set(cluster, plugin, wanted).await
+}

@@ -1,0 +1,8 @@
+//! Changing a cluster: reaching it, installing and removing plugins, and moving objects in and out.
+
+pub mod adoption;
+pub mod args;
+pub mod ejection;
+pub mod installation;
+pub mod progress;
+pub mod removal;

@@ -1,0 +1,82 @@
+//! Removes a Plugin, its ledger and its rights, whether or not a host runs.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use operon_admin::{
+    cluster::{Cluster, poll},
+    rights,
+};
+use operon_client::{api::Filter, parents::release_parents};
+use operon_core::{
+    guest::crd::Crd,
+    k8s::{
+        kind::{Kind, Name},
+        names,
+        object::Object,
+        rejection::Meaning,
+    },
+    revision::ledger::Ledger,
+};
+
+/// How long a running host gets to do its own clean-up, which takes the catalog entries out first.
+const HOST_GRACE: Duration = Duration::from_secs(5);
+
+/// Returns the CRDs that it served, which stay.
+pub async fn remove(cluster: &Cluster, name: &str) -> Result<Vec<Object>> {
+    // It has to work after the host's own objects have been removed, so only the Plugin's are looked for.
+    let accounts = Filter::labelled("", format!("{}={name}", names::PLUGIN));
+    if let Some(account) = cluster
+        .list(&Kind::SERVICE_ACCOUNT, &accounts)
+        .await?
+        .iter()
+        .find(|one| one.name.namespace != cluster.namespace)
+    {
+        bail!("the Plugin {name} belongs to a host in {0}: pass --namespace {0}", account.name.namespace);
+    }
+    let existed = delete_plugin(cluster, name).await?;
+
+    // The CRDs name their Plugin, so this works even when the Plugin and its ledger have gone.
+    let crds = cluster.api.list_metadata(&Kind::CRD, &Filter::default()).await.context("can't list CRDs")?;
+    let mut served = Vec::new();
+    for crd in crds.iter().filter(|crd| crd.annotation(names::PLUGIN) == Some(name)) {
+        let Some(crd) = cluster.get(&Kind::CRD, &crd.name).await? else { continue };
+        let kind = Crd::of_live(&crd)?.kind;
+        release_parents(&cluster.api, &cluster.api, name, &kind)
+            .await
+            .with_context(|| format!("can't release {}", kind.resource()))?;
+        served.push(crd);
+    }
+    if let Some(ledger) = cluster.get(&Kind::CONFIG_MAP, &Ledger::name(&cluster.namespace, name)).await? {
+        cluster.api.delete(&Kind::CONFIG_MAP, &ledger).await.context("can't delete the ledger")?;
+    }
+    while let Some(plugin) = cluster.plugin(name).await?.filter(|plugin| plugin.has_finalizer()) {
+        match cluster.api.set_finalizer(&Kind::PLUGIN, &plugin, false).await {
+            Err(error) if error.meaning() != Meaning::Stale && !error.is_not_found() => {
+                return Err(error).context("can't release the Plugin");
+            }
+            _ => {}
+        }
+    }
+    if rights::revoke(cluster, name).await? == 0 && !existed && served.is_empty() {
+        bail!("there is no Plugin {name}");
+    }
+    Ok(served)
+}
+
+/// False if there was none.
+async fn delete_plugin(cluster: &Cluster, name: &str) -> Result<bool> {
+    let mut existed = false;
+    while let Some(plugin) = cluster.get(&Kind::PLUGIN, &Name::cluster(name)).await? {
+        existed = true;
+        match cluster.api.delete(&Kind::PLUGIN, &plugin).await {
+            Err(error) if error.meaning() == Meaning::Stale => {}
+            deleted => {
+                deleted.context("can't delete the Plugin")?;
+                break;
+            }
+        }
+    }
+    poll(HOST_GRACE, async || Ok(cluster.plugin(name).await?.is_none().then_some(()))).await?;
+    Ok(existed)
+}

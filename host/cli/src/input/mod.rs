@@ -1,0 +1,8 @@
+//! What users hand to a command: files, configs, plugins and registries.
+
+pub mod config;
+pub mod files;
+mod lines;
+pub mod plugin;
+pub mod registry;
+mod scalars;

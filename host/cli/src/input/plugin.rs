@@ -1,0 +1,74 @@
+//! The PLUGIN argument and its config.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use operon_admin::{
+    component::{Component, MAX_COMPONENT},
+    sandbox,
+};
+use operon_core::{
+    digest::Digest,
+    guest::{limits::Limits, program::Program},
+};
+
+use crate::input::{config::Config, files, registry::RegistryArgs};
+
+#[derive(clap::Args)]
+pub struct PluginArgs {
+    /// A .wasm file, builtin:NAME or oci://REF
+    #[arg(value_name = "PLUGIN")]
+    plugin: String,
+    /// The plugin's config, or a Plugin that has one, as YAML or JSON
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(flatten)]
+    registry: RegistryArgs,
+}
+
+impl PluginArgs {
+    pub fn config(&self) -> Result<Option<Config>> {
+        self.config.as_deref().map(Config::read).transpose()
+    }
+
+    pub async fn load(&self, limits: Limits) -> Result<Component> {
+        load(&self.plugin, &self.registry, limits).await
+    }
+
+    /// The component, and what it makes of its config, under the default limits.
+    pub async fn program(&self) -> Result<(Component, Program)> {
+        let component = self.load(Limits::default()).await?;
+        let program = self.config()?.unwrap_or_default().applied_to(&component)?;
+        Ok((component, program))
+    }
+}
+
+/// Whether a command's argument names a plugin, and not some other file.
+pub fn is_named_by(argument: &str) -> bool {
+    argument.ends_with(".wasm") || ["builtin:", "oci://", "sha256:"].iter().any(|scheme| argument.starts_with(scheme))
+}
+
+pub async fn load(plugin: &str, registry: &RegistryArgs, limits: Limits) -> Result<Component> {
+    if let Ok(digest) = Digest::try_from(plugin.to_owned()) {
+        let missing = "it is kept only on the machine where `operon capture` ran; name the plugin to test";
+        return load_file(&captured(&digest)?, limits).with_context(|| format!("{plugin}: {missing}"));
+    }
+    if let Some(name) = plugin.strip_prefix("builtin:") {
+        return Component::builtin(name);
+    }
+    let Some(reference) = plugin.strip_prefix("oci://") else { return load_file(Path::new(plugin), limits) };
+    let (bytes, source) =
+        registry.pull(reference, MAX_COMPONENT).await.with_context(|| format!("can't pull {plugin}"))?;
+    Component::compile(plugin, bytes, source, limits)
+}
+
+pub fn load_file(path: &Path, limits: Limits) -> Result<Component> {
+    let bytes = files::bytes(path, MAX_COMPONENT).context("PLUGIN is a .wasm file, builtin:NAME or oci://REF")?;
+    Component::of_bytes(&files::label(path), bytes, limits)
+}
+
+/// Where `operon capture` keeps a component that its case names by digest.
+pub fn captured(digest: &Digest) -> Result<PathBuf> {
+    let cache = sandbox::cache_dir().context("there is no cache folder: set OPERON_CACHE_DIR")?;
+    Ok(cache.join("captured").join(format!("{}.wasm", digest.hex())))
+}

@@ -1,0 +1,72 @@
+//! The few scalars that kubectl reads otherwise than the YAML library can be told to.
+
+#[path = "../../../../plugins/template/src/scalar.rs"]
+mod scalar;
+
+use serde_json::Value;
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
+
+pub const MAX_DEPTH: usize = 100;
+
+/// Spells them so that both agree: `08` is the number 8, and a key such as `no` is `false`. No line moves.
+pub fn respelt(text: &str) -> String {
+    // For each map or list that is open: whether it is a map, and how many nodes it has had.
+    let (mut respelt, mut copied, mut open) = (String::new(), 0, Vec::<(bool, usize)>::new());
+    for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
+        let is_node = matches!(
+            event,
+            Event::Scalar { .. } | Event::Alias { .. } | Event::MappingStart { .. } | Event::SequenceStart { .. }
+        );
+        let is_key = open.last_mut().filter(|_| is_node).is_some_and(|(is_map, nodes)| {
+            *nodes += 1;
+            *is_map && *nodes % 2 == 1
+        });
+        match event {
+            Event::MappingStart { .. } | Event::SequenceStart { .. } if open.len() > MAX_DEPTH => break,
+            Event::MappingStart { .. } => open.push((true, 0)),
+            Event::SequenceStart { .. } => open.push((false, 0)),
+            Event::MappingEnd { .. } | Event::SequenceEnd { .. } => drop(open.pop()),
+            Event::Scalar { value, style: ScalarStyle::Plain { .. }, tag: None, .. } => {
+                if let Some((spelling, place)) = spelling(&value, is_key).zip(span.byte_range()) {
+                    respelt.extend([&text[copied..place.start], spelling]);
+                    copied = place.end;
+                }
+            }
+            _ => {}
+        }
+    }
+    respelt + &text[copied..]
+}
+
+fn spelling(plain: &str, is_key: bool) -> Option<&str> {
+    let is_decimal = || plain.contains(['8', '9']) && plain.bytes().all(|byte| byte.is_ascii_digit());
+    match scalar::read(plain) {
+        Value::Bool(truth) if is_key => Some(if truth { "true" } else { "false" }),
+        // The library tries only octal after a zero, and would leave `08` as text.
+        _ if plain.starts_with('0') && is_decimal() => Some(plain.trim_start_matches('0')),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::scalar;
+    use crate::input::files::parse;
+
+    #[test]
+    fn a_file_and_a_template_read_a_scalar_alike() {
+        for text in
+            "no Yes on y TRUE ~ null nULL 0644 0o17 0x1F 0b11 08 -1_000 +1 1.10 1e3 .5 1.2.3 1:30 inf".split(' ')
+        {
+            assert_eq!(parse(&format!("a: {text}")).unwrap(), [json!({ "a": scalar::read(text) })], "{text}");
+        }
+    }
+
+    #[test]
+    fn a_key_that_is_a_boolean_becomes_true_or_false() {
+        let read = parse("{ no: 1, On: 2, 'yes': 3, none: 4 }").unwrap();
+        assert_eq!(read, [json!({ "false": 1, "true": 2, "yes": 3, "none": 4 })]);
+    }
+}

@@ -1,0 +1,13 @@
+//! Talking to an API server and to a registry: what the host and the CLI share.
+
+pub mod api;
+pub mod cache;
+pub mod parents;
+pub mod rate_limit;
+pub mod registry;
+pub mod store;
+mod threads;
+pub mod upstream;
+pub mod watch;
+
+pub use threads::blocking;

@@ -1,0 +1,283 @@
+//! Components in an OCI registry, in the CNCF's Wasm OCI artifact layout.
+
+use std::time::Duration;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use futures::StreamExt;
+use oci_client::{
+    Client, Reference, RegistryOperation,
+    client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol},
+    errors::OciDistributionError,
+    secrets::RegistryAuth,
+};
+use operon_core::{
+    digest::Digest,
+    json::{items, members, text},
+    revision::trust::Proof,
+};
+use serde_json::{Value, json};
+
+use crate::blocking;
+
+const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
+const CONFIG: &str = "application/vnd.wasm.config.v0+json";
+const LAYER: &str = "application/wasm";
+const BUNDLE: &str = "application/vnd.dev.sigstore.bundle";
+/// Manifests and signatures are kept in the ledger.
+const MAX_SMALL: usize = 64 << 10;
+const MAX_SIGNATURES: usize = 32;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("`{0}` isn't a reference such as registry.example.com/plugins/site:1.0")]
+    Reference(String),
+    #[error("the registry refuses the credentials, or wants some")]
+    Denied,
+    #[error("the registry's certificate isn't trusted ({0}); give its CA")]
+    Certificate(String),
+    #[error("its CA isn't PEM: {0}")]
+    Ca(String),
+    #[error("{0}")]
+    Registry(String),
+    #[error("it isn't a Wasm artifact with one layer of type {LAYER}")]
+    NotWasm,
+    #[error("it is larger than its limit")]
+    TooLarge,
+    #[error("what the registry sent doesn't match the digest {0}")]
+    Mismatch(String),
+}
+
+impl From<OciDistributionError> for Error {
+    fn from(error: OciDistributionError) -> Self {
+        let cause = crate::api::root_cause(&error);
+        match error {
+            OciDistributionError::UnauthorizedError { .. }
+            | OciDistributionError::AuthenticationFailure(_)
+            | OciDistributionError::ServerError { code: 401, .. } => Self::Denied,
+            OciDistributionError::RegistryError { envelope, .. } => Self::Registry(
+                envelope.errors.iter().map(|error| error.message.as_str()).collect::<Vec<_>>().join("; "),
+            ),
+            _ if cause.contains("invalid peer certificate") => Self::Certificate(cause),
+            _ => Self::Registry(cause),
+        }
+    }
+}
+
+/// How to reach a registry. It has no `Debug`, since it holds a password.
+#[derive(Default)]
+pub struct Access {
+    /// A user name and a password.
+    pub login: Option<(String, String)>,
+    /// PEM certificates to trust besides the system's.
+    pub ca: Option<String>,
+    pub plain_http: bool,
+}
+
+/// An artifact's manifest, as its bytes are.
+pub struct Manifest {
+    pub digest: Digest,
+    text: String,
+}
+
+pub struct Repository {
+    client: Client,
+    reference: Reference,
+    auth: RegistryAuth,
+}
+
+fn parse(reference: &str) -> Result<Reference, Error> {
+    // A name with no registry would mean Docker Hub, and code mustn't come from there by accident.
+    let has_registry =
+        reference.split_once('/').is_some_and(|(first, _)| first.contains(['.', ':']) || first == "localhost");
+    reference.parse().ok().filter(|_| has_registry).ok_or_else(|| Error::Reference(reference.into()))
+}
+
+/// The name under which Docker keeps the credentials for a reference.
+pub fn server_of(reference: &str) -> Result<String, Error> {
+    Ok(match parse(reference)?.registry() {
+        "docker.io" => "https://index.docker.io/v1/".into(),
+        other => other.into(),
+    })
+}
+
+/// The login for a server in the `auths` of a Docker config, which is also a pull secret's format.
+pub fn login_in(docker_config: &Value, server: &str) -> Option<(String, String)> {
+    let host = |name: &str| {
+        name.split("://")
+            .last()
+            .and_then(|rest| rest.split('/').next())
+            .map(|host| host.replace("index.docker.io", "docker.io"))
+    };
+    let (_, entry) = members(&docker_config["auths"]).find(|(name, _)| host(name) == host(server))?;
+    let joined = BASE64_STANDARD
+        .decode(text(&entry["auth"]))
+        .ok()
+        .and_then(|joined| String::from_utf8(joined).ok())
+        .unwrap_or_default();
+    let (user, password) =
+        joined.split_once(':').or_else(|| entry["username"].as_str().zip(entry["password"].as_str()))?;
+    Some((user.into(), password.into()))
+}
+
+impl Repository {
+    pub fn new(reference: &str, access: Access) -> Result<Self, Error> {
+        #[expect(deprecated, reason = "kube uses this provider too, and a second one would double the TLS code")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let blocks = pem::parse_many(access.ca.unwrap_or_default()).map_err(|error| Error::Ca(error.to_string()))?;
+        let certificates = blocks.into_iter().filter(|block| block.tag() == "CERTIFICATE");
+        let config = ClientConfig {
+            protocol: if access.plain_http { ClientProtocol::Http } else { ClientProtocol::Https },
+            extra_root_certificates: certificates
+                .map(|block| Certificate { encoding: CertificateEncoding::Der, data: block.into_contents() })
+                .collect(),
+            connect_timeout: Some(Duration::from_secs(10)),
+            read_timeout: Some(Duration::from_secs(30)),
+            use_monolithic_push: true,
+            user_agent: concat!("operon/", env!("CARGO_PKG_VERSION")),
+            ..ClientConfig::default()
+        };
+        let auth = access.login.map_or(RegistryAuth::Anonymous, |(user, password)| RegistryAuth::Basic(user, password));
+        Ok(Self { reference: parse(reference)?, client: config.try_into()?, auth })
+    }
+
+    /// The reference, fixed to one manifest.
+    pub fn pinned(&self, manifest: &Digest) -> String {
+        let tag = self.reference.tag().map(|tag| format!(":{tag}")).unwrap_or_default();
+        format!("{}/{}{tag}@{manifest}", self.reference.registry(), self.reference.repository())
+    }
+
+    /// The manifest that the reference names, or else the one with this digest.
+    pub async fn manifest(&self, digest: Option<&Digest>) -> Result<Manifest, Error> {
+        self.fetch_manifest(
+            &digest.map_or(self.reference.clone(), |digest| self.reference.clone_with_digest(digest.to_string())),
+        )
+        .await
+    }
+
+    async fn fetch_manifest(&self, reference: &Reference) -> Result<Manifest, Error> {
+        let accepted = [
+            MANIFEST,
+            "application/vnd.oci.image.index.v1+json",
+            "application/vnd.docker.distribution.manifest.v2+json",
+        ];
+        let (bytes, _) = self.client.pull_manifest_raw(reference, &self.auth, &accepted).await?;
+        let digest = Digest::of(&bytes);
+        match reference.digest() {
+            Some(wanted) if wanted != digest.to_string() => Err(Error::Mismatch(wanted.into())),
+            _ if bytes.len() > MAX_SMALL => Err(Error::NotWasm),
+            _ => Ok(Manifest { digest, text: String::from_utf8(bytes.into()).map_err(|_| Error::NotWasm)? }),
+        }
+    }
+
+    pub async fn component(&self, manifest: &Manifest, limit: usize) -> Result<Vec<u8>, Error> {
+        match manifest.layers().iter().filter(|layer| layer["mediaType"] == LAYER).collect::<Vec<_>>()[..] {
+            [layer] => self.blob(layer, limit).await,
+            _ => Err(Error::NotWasm),
+        }
+    }
+
+    async fn blob(&self, descriptor: &Value, limit: usize) -> Result<Vec<u8>, Error> {
+        let digest = Digest::try_from(text(&descriptor["digest"]).to_owned()).map_err(Error::Registry)?;
+        let (mut stream, mut bytes) =
+            (self.client.pull_blob_stream(&self.reference, digest.to_string().as_str()).await?.stream, Vec::new());
+        while let Some(chunk) = stream.next().await {
+            bytes.extend_from_slice(&chunk.map_err(|error| Error::Registry(crate::api::root_cause(&error)))?);
+            if bytes.len() > limit {
+                return Err(Error::TooLarge);
+            }
+        }
+        blocking(
+            move || if Digest::of(&bytes) == digest { Ok(bytes) } else { Err(Error::Mismatch(digest.to_string())) },
+        )
+        .await
+    }
+
+    /// What `cosign sign` has stored for a manifest: bundles among its referrers, and the older `.sig` tag.
+    pub async fn signatures(&self, manifest: &Manifest) -> Result<Vec<Proof>, Error> {
+        let referrers =
+            self.client.pull_referrers(&self.reference.clone_with_digest(manifest.digest.to_string()), None).await?;
+        let referrers = referrers
+            .manifests
+            .into_iter()
+            .rev()
+            .take(MAX_SIGNATURES)
+            .map(|entry| self.reference.clone_with_digest(entry.digest));
+        let tagged = Reference::with_tag(
+            self.reference.registry().into(),
+            self.reference.repository().into(),
+            format!("sha256-{}.sig", manifest.digest.hex()),
+        );
+        let mut proofs = Vec::new();
+        for reference in referrers.chain([tagged]) {
+            // Most manifests have no such tag, and a referrer may be anything.
+            let Ok(found) = self.fetch_manifest(&reference).await else { continue };
+            for layer in found.layers().iter().rev().take(MAX_SIGNATURES) {
+                let signature = layer["annotations"]["dev.cosignproject.cosign/signature"].as_str();
+                if signature.is_none() && !text(&layer["mediaType"]).starts_with(BUNDLE) {
+                    continue;
+                }
+                let Ok(content) =
+                    self.blob(layer, MAX_SMALL).await.map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+                else {
+                    continue;
+                };
+                match signature {
+                    Some(signature) => proofs.push(Proof::Image {
+                        manifest: manifest.text.clone(),
+                        claim: content,
+                        signature: signature.into(),
+                    }),
+                    None => proofs
+                        .extend(Proof::of_bundle(&manifest.text, &serde_json::from_str(&content).unwrap_or_default())),
+                }
+            }
+        }
+        Ok(proofs)
+    }
+
+    /// `world` holds the component's `imports` and `exports`. Returns the manifest's digest.
+    pub async fn push(&self, component: &[u8], world: Value) -> Result<Digest, Error> {
+        if self.reference.digest().is_some() {
+            return Err(Error::Registry("push to a tag, not to a digest".into()));
+        }
+        // With no time in it, the same component always gets the same digest.
+        let config = json!({ "architecture": "wasm", "os": "wasip2", "layerDigests": [Digest::of(component)], "component": world }).to_string();
+        self.client.auth(&self.reference, &self.auth, RegistryOperation::Push).await?;
+        for blob in [config.as_bytes(), component] {
+            self.client.push_blob(&self.reference, blob.to_vec(), &Digest::of(blob).to_string()).await?;
+        }
+        let describe = |media_type: &str, blob: &[u8]| json!({ "mediaType": media_type, "digest": Digest::of(blob), "size": blob.len() });
+        let mut layer = describe(LAYER, component);
+        // `oras pull` writes only the layers that have a title.
+        layer["annotations"] = json!({ "org.opencontainers.image.title": "plugin.wasm" });
+        let manifest = json!({ "schemaVersion": 2, "mediaType": MANIFEST, "config": describe(CONFIG, config.as_bytes()), "layers": [layer] }).to_string();
+        self.client
+            .push_manifest_raw(&self.reference, manifest.clone(), http::HeaderValue::from_static(MANIFEST))
+            .await?;
+        Ok(Digest::of(manifest))
+    }
+}
+
+impl Manifest {
+    fn layers(&self) -> Vec<Value> {
+        items(&serde_json::from_str::<Value>(&self.text).unwrap_or_default()["layers"]).to_vec()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_login_is_found_however_docker_spelt_the_server_and_for_no_other() {
+        let config = json!({ "auths": {
+            "https://index.docker.io/v1/": { "auth": BASE64_STANDARD.encode("hub:pass:word") },
+            "https://example.com:5000": { "username": "user", "password": "secret" },
+        } });
+        let login = |reference| login_in(&config, &server_of(reference).unwrap());
+        assert_eq!(login("docker.io/team/site:1"), Some(("hub".into(), "pass:word".into())));
+        assert_eq!(login("example.com:5000/site"), Some(("user".into(), "secret".into())));
+        assert_eq!([login("example.com/site"), login("index.example.com:5000/site")], [None, None]);
+        assert!(server_of("team/site:1").is_err());
+    }
+}

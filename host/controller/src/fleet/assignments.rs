@@ -1,0 +1,48 @@
+//! Which loaded revision serves each parent.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use operon_core::{
+    k8s::kind::Name,
+    reconcile::{LoadedRevision, Serving},
+    revision::{
+        id::{ParentTag, RevisionId},
+        placement::Placement,
+    },
+};
+
+#[derive(Default)]
+pub struct Assignments {
+    /// The revision of every parent that `placement` doesn't list. `None` until the ledger has been read.
+    pub default: Option<RevisionId>,
+    pub placement: Placement,
+    /// A parent whose revision isn't here waits, but can still be deleted.
+    pub loaded: BTreeMap<RevisionId, Arc<LoadedRevision>>,
+    /// The revisions that have a finalize hook, loaded or not.
+    pub finalizing: BTreeSet<RevisionId>,
+}
+
+impl Assignments {
+    pub fn revision_of(&self, parent: &Name) -> Option<&RevisionId> {
+        let default = self.default.as_ref()?;
+        // This spares a digest for each parent while no rollout is under way.
+        Some(if self.placement.assigned.is_empty() {
+            default
+        } else {
+            self.placement.revision_of(&ParentTag::of(parent), default)
+        })
+    }
+
+    pub fn loaded_for(&self, parent: &Name) -> Option<&Arc<LoadedRevision>> {
+        self.loaded.get(self.revision_of(parent)?)
+    }
+
+    /// How a parent stands while its revision can't be called.
+    pub fn unloaded(&self, parent: &Name) -> Serving {
+        self.revision_of(parent)
+            .map_or(Serving::Unknown, |id| Serving::Unloaded { finalizes: self.finalizing.contains(id) })
+    }
+}

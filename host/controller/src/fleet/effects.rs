@@ -1,0 +1,189 @@
+//! A reconcile's effects on a real cluster, through a fleet's caches and its identity.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+use operon_client::{cache::Ticket, watch::Watch};
+use operon_core::{
+    guest::{
+        contract::Level,
+        entries::{Entries, Owner},
+        needs::Query,
+        program::Transcript,
+        secrets::Recipe,
+    },
+    k8s::{
+        kind::{Address, Kind, Name},
+        object::{Live, Object},
+        rejection::{ApiResult, Meaning},
+        request::{DryRun, Request},
+    },
+    problem::{Problem, Reason},
+    reconcile::{Call, Effects, Event, Withdrawal},
+};
+use ring::rand::{SecureRandom, SystemRandom};
+
+use super::{Fleet, repair_priority::Claim};
+use crate::runtime::metrics::by_plugin_and;
+
+/// How often to try `blockOwnerDeletion` again while the API server doesn't know the parent's kind.
+const OWNER_KIND_POLL: Duration = Duration::from_secs(5);
+
+pub struct ClusterEffects<'a> {
+    fleet: &'a Fleet,
+    parent: &'a Name,
+    /// Those that the parent's children were taken from.
+    watches: Vec<Arc<Watch>>,
+    /// Held while a plan with a repair is carried out.
+    claim: Option<Claim<'a>>,
+    /// When a child that was planned without `blockOwnerDeletion` can be tried with it.
+    pub owner_kind_retry: Option<Instant>,
+}
+
+impl<'a> ClusterEffects<'a> {
+    pub fn new(fleet: &'a Fleet, parent: &'a Name, watches: Vec<Arc<Watch>>) -> Self {
+        Self { fleet, parent, watches, claim: None, owner_kind_retry: None }
+    }
+
+    pub fn watch(&self, kind: &Kind) -> Option<&Arc<Watch>> {
+        self.watches.iter().find(|watch| watch.kind == *kind)
+    }
+
+    fn owner(&self) -> Owner {
+        Owner { plugin: self.fleet.plugin.clone(), parent: self.parent.clone() }
+    }
+
+    /// Comes before a request, whose answer the ticket is for.
+    async fn give_way(&self) -> Ticket {
+        if self.claim.is_none() {
+            self.fleet.priority.give_way().await;
+        }
+        Ticket::now()
+    }
+
+    fn notice_unknown_owner<T>(&self, answer: ApiResult<T>) -> ApiResult<T> {
+        if answer.as_ref().is_err_and(|error| error.meaning() == Meaning::OwnerKindUnknown) {
+            *self.fleet.owner_kind_unknown.lock() = Some(Instant::now() + OWNER_KIND_POLL);
+        }
+        answer
+    }
+}
+
+impl Effects for ClusterEffects<'_> {
+    async fn read(&mut self, Address { kind, name }: &Address) -> ApiResult<Option<Arc<Object>>> {
+        let parents = &self.fleet.parents;
+        // A child isn't cached from here, since it may be someone else's, which no watch would follow.
+        let ticket = if *kind == parents.kind { Some(self.give_way().await) } else { None };
+        let found = self.fleet.api.get(kind, name).await?.map(Arc::new);
+        ticket.iter().zip(&found).for_each(|(ticket, parent)| parents.note(*ticket, parent));
+        Ok(found)
+    }
+
+    async fn find(&mut self, query: &Query) -> ApiResult<Vec<Live>> {
+        self.fleet.related.read(query).await
+    }
+
+    async fn write(&mut self, request: Request<'_>) -> ApiResult<Arc<Object>> {
+        let ticket = self.give_way().await;
+        let stored = Arc::new(self.notice_unknown_owner(self.fleet.api.carry_out(request).await)?);
+        let watch = match request {
+            Request::Apply { kind, .. } => self.watch(kind),
+            // The write that frees a deleted parent answers with an object that is no more.
+            Request::Patch { kind, .. } | Request::Status { kind, .. } => {
+                Some(&self.fleet.parents).filter(|parents| *kind == parents.kind && !stored.deleting)
+            }
+        };
+        watch.into_iter().for_each(|watch| watch.note(ticket, &stored));
+        Ok(stored)
+    }
+
+    async fn dry_run(&mut self, request: DryRun<'_>) -> ApiResult<()> {
+        self.notice_unknown_owner(self.fleet.api.dry_run(request).await).map(drop)
+    }
+
+    async fn delete(&mut self, live: &Live) -> ApiResult<()> {
+        self.fleet.api.delete(&live.kind, &live.object).await
+    }
+
+    async fn call<T: Send + 'static>(&mut self, call: Call<T>) -> (Result<T, Problem>, Transcript) {
+        let (metrics, labels) =
+            (&self.fleet.shared.accounts.metrics, by_plugin_and(&self.fleet.plugin, "call", call.name));
+        let timed = move || {
+            let started = Instant::now();
+            (call.run(), started.elapsed())
+        };
+        let ((result, mut transcript), took) = self.fleet.in_sandbox(timed).await;
+        metrics.call_seconds.get_or_create(&labels).observe(took.as_secs_f64());
+        let is_trap = result.as_ref().is_err_and(|problem| problem.reason == Reason::PluginTrapped);
+        metrics.traps.get_or_create(&labels).inc_by(is_trap.into());
+        for line in transcript.logs.drain(..) {
+            match line.level {
+                Level::Debug => tracing::debug!(target: "plugin", "{}", line.message),
+                Level::Info => tracing::info!(target: "plugin", "{}", line.message),
+                Level::Warn => tracing::warn!(target: "plugin", "{}", line.message),
+                Level::Error => tracing::error!(target: "plugin", "{}", line.message),
+            }
+        }
+        (result, transcript)
+    }
+
+    fn cached(&mut self, address: &Address) -> Option<Arc<Object>> {
+        self.watch(&address.kind)?.get(&address.name)
+    }
+
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
+    fn draw(&self, recipe: &Recipe) -> String {
+        let block = || {
+            let mut bytes = [0; 64];
+            SystemRandom::new().fill(&mut bytes).expect("the system has a source of randomness");
+            bytes
+        };
+        recipe.draw(std::iter::repeat_with(block).flatten())
+    }
+
+    fn follow(&mut self, queries: &[(String, Query)]) {
+        self.fleet.related.follow(self.parent, queries.iter().map(|(_, query)| query));
+    }
+
+    fn publish(&mut self, entries: &Entries) {
+        self.fleet.shared.catalog.publish(self.owner(), entries.clone());
+    }
+
+    fn withdraw(&mut self) -> Withdrawal {
+        self.fleet.shared.catalog.withdraw(self.owner())
+    }
+
+    fn announce(&mut self, parent: &Object, Event { is_warning, reason, message }: Event) {
+        let (events, kind) = (&self.fleet.events, &self.fleet.parents.kind);
+        if is_warning {
+            events.warning(kind, parent, reason, message)
+        } else {
+            events.normal(kind, parent, reason, message)
+        }
+    }
+
+    fn hurry(&mut self, is_repairing: bool) {
+        self.claim = is_repairing.then(|| self.fleet.priority.claim());
+    }
+
+    fn can_block_deletion(&mut self) -> bool {
+        let unknown_until = self.fleet.owner_kind_unknown.lock().filter(|until| *until > Instant::now());
+        self.owner_kind_retry = self.owner_kind_retry.or(unknown_until);
+        unknown_until.is_none()
+    }
+
+    fn saw_orphaning(&self, parent: &Object) -> bool {
+        self.fleet.orphaning.lock().contains(&parent.uid)
+    }
+
+    fn has_all_children(&self) -> bool {
+        let is_listed = |kind: &Kind| self.watches.iter().any(|watch| watch.kind.is(kind));
+        self.fleet.child_watches().iter().all(|watch| is_listed(&watch.kind) || watch.trouble().is_some())
+    }
+}

@@ -1,0 +1,306 @@
+//! One plugin's parents: their watches, their queue and their workers.
+
+mod assignments;
+mod catalog;
+mod catalog_writer;
+mod effects;
+mod queue;
+mod related;
+mod repair_priority;
+mod running;
+mod survey;
+mod turn;
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+use futures::FutureExt;
+use operon_client::{
+    api::{Api, Filter},
+    cache::Cache,
+    watch::{Notice, Watch},
+};
+use operon_core::{
+    backoff::Backoff,
+    guest::program::Program,
+    k8s::{
+        kind::{Kind, Name},
+        names,
+        object::Object,
+    },
+};
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::Semaphore;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tracing::Instrument;
+
+pub use self::{assignments::Assignments, catalog::Catalog, catalog_writer::CatalogWriter, survey::Survey};
+use self::{
+    queue::{Cause, Priority, Queue},
+    related::Related,
+    repair_priority::RepairPriority,
+    running::RunningFleets,
+    turn::Schedule,
+};
+use crate::runtime::{
+    accounts::Accounts, calls::CallSlots, events::Events, lease::Leadership, metrics::by_plugin,
+    own_watches::OwnWatches,
+};
+
+/// What the fleets of one process have in common.
+pub struct Shared {
+    pub accounts: Accounts,
+    pub leadership: Leadership,
+    pub calls: CallSlots,
+    pub own_watches: Arc<OwnWatches>,
+    pub catalog: Arc<Catalog>,
+    pub running: Arc<RunningFleets>,
+    pub tuning: Tuning,
+    pub stop: CancellationToken,
+    pub reconciles: TaskTracker,
+}
+
+/// The [options](crate::Options) of these names.
+pub struct Tuning {
+    pub identity: String,
+    pub workers: usize,
+    pub backoff: Backoff,
+    pub resync: Duration,
+    pub watch_timeout: Duration,
+}
+
+/// How many calls of one plugin run at once. One that spins can then take only so much from the others.
+fn calls_at_once() -> usize {
+    std::thread::available_parallelism().map_or(2, |cores| (cores.get() / 2).clamp(2, 4))
+}
+
+pub struct Fleet {
+    shared: Arc<Shared>,
+    pub plugin: String,
+    /// The plugin's ServiceAccount. It writes nothing while the fleet is frozen.
+    pub api: Api,
+    queue: Arc<Queue>,
+    pub parents: Arc<Watch>,
+    children: RwLock<Vec<Arc<Watch>>>,
+    assignments: RwLock<Arc<Assignments>>,
+    frozen: Arc<AtomicBool>,
+    events: Events,
+    related: Related,
+    /// The UIDs of parents that were seen being deleted with `--cascade=orphan`. They say so only for a moment.
+    orphaning: Arc<Mutex<HashSet<String>>>,
+    calls: Semaphore,
+    priority: RepairPriority,
+    schedules: Mutex<HashMap<Name, Schedule>>,
+    /// Until then, the API server is taken not to know the parent kind when it checks owner references.
+    owner_kind_unknown: Mutex<Option<Instant>>,
+    /// Set when the API server forbids a request, so that the plugin's rights get looked at.
+    pub was_forbidden: AtomicBool,
+}
+
+impl Fleet {
+    /// Starts watching, frozen. Nothing is reconciled until [`Fleet::work`] runs.
+    pub fn start(shared: &Arc<Shared>, plugin: &str, parent_kind: &Kind) -> Arc<Self> {
+        let (queue, frozen) = (Arc::new(Queue::default()), Arc::new(AtomicBool::new(true)));
+        let api = shared.accounts.of_plugin(plugin).writing_while({
+            let (watches, frozen, name) = (shared.own_watches.clone(), frozen.clone(), Name::cluster(plugin));
+            // A pause is read from the cache, so that it holds from the moment that it is seen.
+            move || {
+                !frozen.load(Ordering::SeqCst) && watches.plugins.get(&name).is_some_and(|plugin| !plugin.is_paused())
+            }
+        });
+        let enqueue = enqueuer(shared, &queue, |parent| Some(parent.name.clone()));
+        let orphaning = Arc::new(Mutex::new(HashSet::new()));
+        let tell = {
+            let (catalog, changed, orphaning) =
+                (shared.catalog.clone(), shared.own_watches.changed.clone(), orphaning.clone());
+            move |cache: &Cache, notice: Notice| {
+                match &notice {
+                    Notice::Synced => {
+                        catalog.review();
+                        changed.send_replace(());
+                    }
+                    Notice::Changed((_, Some(new))) if new.is_orphaning() => orphaning.lock().extend([new.uid.clone()]),
+                    Notice::Changed((Some(old), None)) => drop(orphaning.lock().take(&old.uid)),
+                    Notice::Changed(_) => {}
+                }
+                enqueue(cache, notice);
+            }
+        };
+        let fleet = Arc::new(Self {
+            parents: Arc::new(Watch::start(&api, parent_kind, Filter::default(), shared.tuning.watch_timeout, tell)),
+            events: Events::start(api.clone(), &shared.tuning.identity, {
+                let queue = queue.clone();
+                move || queue.is_busy()
+            }),
+            related: Related::new(api.clone(), queue.clone(), shared.tuning.watch_timeout),
+            orphaning,
+            shared: shared.clone(),
+            plugin: plugin.into(),
+            children: RwLock::default(),
+            assignments: RwLock::default(),
+            calls: Semaphore::new(calls_at_once()),
+            priority: Default::default(),
+            schedules: Mutex::default(),
+            owner_kind_unknown: Mutex::default(),
+            was_forbidden: AtomicBool::new(false),
+            api,
+            queue,
+            frozen,
+        });
+        shared.running.add(&fleet);
+        fleet
+    }
+
+    /// Watches children of exactly these kinds. A watch that is running goes on.
+    pub fn watch_children(&self, kinds: &[Kind]) {
+        let mut children = self.children.write();
+        children.retain(|watch| kinds.contains(&watch.kind));
+        for kind in kinds {
+            if children.iter().all(|watch| watch.kind != *kind) {
+                children.push(Arc::new(self.watch_child_kind(kind)));
+            }
+        }
+    }
+
+    fn watch_child_kind(&self, kind: &Kind) -> Watch {
+        let parent_kind = self.parents.kind.clone();
+        let enqueue = enqueuer(&self.shared, &self.queue, move |child| child.parent_name(&parent_kind));
+        let (changed, queue, parents) =
+            (self.shared.own_watches.changed.clone(), self.queue.clone(), self.parents.clone());
+        let filter = Filter::labelled("", format!("{}={}", names::MANAGED_BY, self.api.manager()));
+        Watch::start(&self.api, kind, filter, self.shared.tuning.watch_timeout, move |cache, notice| match notice {
+            // Parents with no child of this kind have been waiting for it too.
+            Notice::Synced => {
+                sweep(parents.all(), &queue);
+                changed.send_replace(());
+            }
+            change => enqueue(cache, change),
+        })
+    }
+
+    pub fn child_watches(&self) -> Vec<Arc<Watch>> {
+        self.children.read().clone()
+    }
+
+    pub fn watches(&self) -> Vec<Arc<Watch>> {
+        [self.parents.clone()].into_iter().chain(self.child_watches()).collect()
+    }
+
+    /// The synced watches, and of a kind that is watched in two versions the one that `program` writes.
+    pub fn watches_for(&self, program: Option<&Program>) -> Vec<Arc<Watch>> {
+        let written = || program.into_iter().flat_map(|program| &program.description.writes).map(|child| &child.kind);
+        let mut watches = self.child_watches();
+        let all = watches.clone();
+        let is_superseded = |watch: &Watch| {
+            written()
+                .any(|kind| *kind != watch.kind && kind.is(&watch.kind) && all.iter().any(|other| other.kind == *kind))
+        };
+        watches.retain(|watch| watch.is_synced() && !is_superseded(watch));
+        watches
+    }
+
+    /// Runs plugin code, within this plugin's share of the sandbox.
+    async fn in_sandbox<T: Send + 'static>(&self, call: impl FnOnce() -> T + Send + 'static) -> T {
+        let _turn = self.calls.acquire().await;
+        self.shared.calls.run(call).await
+    }
+
+    pub fn assignments(&self) -> Arc<Assignments> {
+        self.assignments.read().clone()
+    }
+
+    /// Queues the parents that this gives another revision.
+    pub fn serve(&self, assignments: Assignments) {
+        let new = Arc::new(assignments);
+        let old = std::mem::replace(&mut *self.assignments.write(), new.clone());
+        for parent in self.parents.all() {
+            if old.loaded_for(&parent.name).map(Arc::as_ptr) != new.loaded_for(&parent.name).map(Arc::as_ptr) {
+                self.queue.add(parent.name.clone(), Cause::Sweep, Priority::Background);
+            }
+        }
+    }
+
+    /// A frozen fleet writes nothing.
+    pub fn set_frozen(&self, frozen: bool) {
+        if self.frozen.swap(frozen, Ordering::SeqCst) && !frozen {
+            sweep(self.parents.all(), &self.queue);
+            self.shared.catalog.review();
+        }
+    }
+
+    /// Tries every parent again at once, whatever its backoff.
+    pub fn retry_all(&self) {
+        self.watches().iter().for_each(|watch| watch.retry_now());
+        self.parents
+            .all()
+            .iter()
+            .for_each(|parent| self.queue.add(parent.name.clone(), Cause::Due, Priority::Background));
+    }
+
+    /// How many parents are Ready, and how many there are.
+    pub fn counts(&self) -> (usize, usize) {
+        let parents = self.parents.all();
+        (parents.iter().filter(|parent| parent.is_ready()).count(), parents.len())
+    }
+
+    /// Reconciles until the host stops.
+    pub async fn work(self: Arc<Self>) {
+        let resync = async {
+            loop {
+                tokio::time::sleep(self.shared.tuning.resync).await;
+                sweep(self.parents.all(), &self.queue);
+            }
+        };
+        tokio::select! {
+            () = resync => {}
+            () = self.dispatch() => {}
+            () = self.shared.stop.cancelled() => {}
+        }
+    }
+
+    async fn dispatch(self: &Arc<Self>) {
+        let workers = Arc::new(Semaphore::new(self.shared.tuning.workers));
+        let waits = self.shared.accounts.metrics.queue_wait_seconds.get_or_create(&by_plugin(&self.plugin)).clone();
+        while let Ok(worker) = workers.clone().acquire_owned().await {
+            let (turn, fleet) = (self.queue.next().await, self.clone());
+            waits.observe(turn.waited.as_secs_f64());
+            let span = tracing::error_span!(parent: None, "reconcile", plugin = self.plugin, namespace = turn.name.namespace, name = turn.name.name);
+            let task = async move {
+                let attempt = std::panic::AssertUnwindSafe(fleet.take_turn(&turn.name, turn.cause)).catch_unwind();
+                // A bug that one parent sets off must not wedge that parent, nor stop the others.
+                let due = attempt.await.unwrap_or_else(|_| Some(Instant::now() + fleet.shared.tuning.backoff.max));
+                fleet.queue.finish(&turn.name, due.map(Into::into));
+                drop(worker);
+            };
+            self.shared.reconciles.spawn(task.instrument(span));
+        }
+    }
+}
+
+fn sweep(parents: Vec<Arc<Object>>, queue: &Queue) {
+    parents.iter().for_each(|parent| queue.add(parent.name.clone(), Cause::Sweep, Priority::Background));
+}
+
+/// Queues the parent that `parent_of` names for each object that a watch reports.
+fn enqueuer<F>(shared: &Shared, queue: &Arc<Queue>, parent_of: F) -> impl Fn(&Cache, Notice) + use<F>
+where
+    F: Fn(&Object) -> Option<Name>,
+{
+    let (leadership, queue) = (shared.leadership.clone(), queue.clone());
+    move |cache, notice| match notice {
+        Notice::Synced => sweep(cache.all(), &queue),
+        Notice::Changed((old, new)) => {
+            // A follower sees mostly the leader's own work, which must not crowd out what is urgent when it takes over.
+            let priority = if new.is_none() || leadership.is_held() { Priority::Urgent } else { Priority::Background };
+            for parent in [old, new].iter().flatten().filter_map(|object| parent_of(object)) {
+                queue.add(parent, Cause::Change, priority);
+            }
+        }
+    }
+}

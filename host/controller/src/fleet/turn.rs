@@ -1,0 +1,154 @@
+//! One parent's turn: whether it needs a reconcile, and when it is due again after that.
+
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::{Arc, atomic::Ordering},
+    time::{Duration, Instant},
+};
+
+use operon_client::parents::children_of;
+use operon_core::{
+    guest::entries::{Entries, Owner},
+    k8s::{
+        kind::Name,
+        object::{Live, Object},
+    },
+    problem::Reason,
+    reconcile::{End, History, LoadedRevision, Outcome, Reconcile, Serving, Settings},
+};
+
+use super::{Fleet, effects::ClusterEffects, queue::Cause};
+use crate::runtime::metrics::{by_plugin, by_plugin_and};
+
+/// Nothing watches another's object, so its removal has to be polled for.
+const CONFLICT_POLL: Duration = Duration::from_secs(15);
+
+/// What is remembered of a parent between turns. Losing it costs at most an early retry.
+#[derive(Default)]
+pub struct Schedule {
+    /// A hash of the parent's UID, its generation and its revision. When it changes, the rest starts afresh.
+    intent: u64,
+    /// A hash of all that the last reconcile left behind.
+    inputs: Option<u64>,
+    failures: u32,
+    /// The last reconcile failed, so only the end of its backoff or new input brings another.
+    is_backing_off: bool,
+    history: History,
+}
+
+impl Schedule {
+    /// Whether a reconcile would only repeat the last one. This is what keeps the echo of our own status write, and
+    /// a resync, from cutting a backoff short.
+    fn can_skip(&self, inputs: u64, cause: Cause) -> bool {
+        self.inputs == Some(inputs)
+            && match cause {
+                Cause::Change => true,
+                Cause::Sweep => self.is_backing_off,
+                Cause::Due => false,
+            }
+    }
+}
+
+impl Fleet {
+    /// Returns when the parent is due again, if ever.
+    pub(super) async fn take_turn(&self, name: &Name, cause: Cause) -> Option<Instant> {
+        let remembered = self.schedules.lock().remove(name);
+        if !self.api.may_write() {
+            // Thawing sweeps, so this turn is made up for even if the pause was too short for the supervisor to see.
+            self.set_frozen(true);
+            return None;
+        }
+        let Some(parent) = self.parents.get(name) else {
+            self.shared.catalog.publish(Owner { plugin: self.plugin.clone(), parent: name.clone() }, Entries::new());
+            self.related.follow(name, std::iter::empty());
+            return None;
+        };
+        // In this order: a revision's kinds are watched before it serves, and a cache is full before it is synced.
+        let assignments = self.assignments();
+        let revision = assignments.loaded_for(name);
+        let watches = self.watches_for(revision.map(|revision| &*revision.program));
+        let children = children_of(&watches, &parent, &self.parents.kind);
+
+        let intent = intent(&parent, revision);
+        let mut schedule =
+            remembered.filter(|old| old.intent == intent).unwrap_or(Schedule { intent, ..Schedule::default() });
+        if !schedule.can_skip(self.inputs(&parent, &children, revision), cause) {
+            let (started, mut effects) = (Instant::now(), ClusterEffects::new(self, name, watches));
+            let is_listed = |revision: &&Arc<LoadedRevision>| {
+                revision.program.description.child_kinds().iter().all(|kind| effects.watch(kind).is_some())
+            };
+            let serving =
+                revision.filter(is_listed).cloned().map_or_else(|| assignments.unloaded(name), Serving::Loaded);
+            let settings = Settings {
+                parent_kind: &self.parents.kind,
+                manager: self.api.manager(),
+                backoff: self.shared.tuning.backoff,
+                keeps_order: true,
+            };
+            schedule.history.due = None;
+            let outcome =
+                Reconcile::new(&mut effects, &mut schedule.history, settings, serving, parent, children).run().await;
+            effects.owner_kind_retry.into_iter().for_each(|time| schedule.history.again_by(time));
+            schedule.inputs = Some(self.inputs(&outcome.parent, &outcome.live, revision));
+            self.plan_next(&mut schedule, &outcome);
+
+            let (metrics, labels) = (&self.shared.accounts.metrics, by_plugin(&self.plugin));
+            metrics.reconciles.get_or_create(&labels).inc();
+            metrics.reconcile_seconds.get_or_create(&labels).observe(started.elapsed().as_secs_f64());
+        }
+        let due = schedule.history.due;
+        self.schedules.lock().insert(name.clone(), schedule);
+        due
+    }
+
+    fn plan_next(&self, schedule: &mut Schedule, outcome: &Outcome) {
+        let backoff = self.shared.tuning.backoff;
+        schedule.is_backing_off = matches!(outcome.end, End::Failed(_));
+        let problem = match &outcome.end {
+            End::Done => {
+                schedule.failures = 0;
+                // A render may depend on the children, so it gets to see what was just written.
+                if outcome.is_render_outdated {
+                    schedule.history.again_in(Duration::ZERO);
+                }
+                return;
+            }
+            End::Waiting => return schedule.inputs = None,
+            End::Interrupted => return schedule.history.again_in(backoff.first),
+            End::Failed(problem) => problem,
+        };
+        tracing::debug!("failed: {problem}");
+        let labels = by_plugin_and(&self.plugin, "reason", problem.reason.as_str());
+        self.shared.accounts.metrics.reconcile_errors.get_or_create(&labels).inc();
+        schedule.failures = schedule.failures.saturating_add(1);
+        let mut wait = backoff.after(schedule.failures);
+        match problem.reason {
+            Reason::InvalidSpec => return,
+            Reason::ChildConflict | Reason::SecretLost => (schedule.inputs, wait) = (None, wait.min(CONFLICT_POLL)),
+            Reason::Forbidden => self.was_forbidden.store(true, Ordering::Relaxed),
+            _ => {}
+        }
+        schedule.history.again_in(wait);
+    }
+
+    /// Changes when anything that a reconcile reads does.
+    fn inputs(&self, parent: &Object, live: &[Live], revision: Option<&Arc<LoadedRevision>>) -> u64 {
+        let children =
+            live.iter().map(|live| &live.object).filter(|child| child.belongs_to(parent, &self.parents.kind));
+        let children =
+            children.fold(0, |sum: u64, child| sum.wrapping_add(hash((&child.uid, &child.resource_version))));
+        hash((intent(parent, revision), &parent.resource_version, children))
+    }
+}
+
+/// Changes when someone asks for something new.
+fn intent(parent: &Object, revision: Option<&Arc<LoadedRevision>>) -> u64 {
+    let revision = revision.map(|revision| (&revision.id, Arc::as_ptr(&revision.program), &revision.rules.grants));
+    hash((&parent.uid, parent.generation, revision))
+}
+
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}

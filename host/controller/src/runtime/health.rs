@@ -1,0 +1,50 @@
+//! `/healthz`, `/readyz` and `/metrics`.
+
+use std::sync::Arc;
+
+use axum::{Router, extract::State, http::StatusCode, response::IntoResponse, routing::get};
+use parking_lot::Mutex;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use super::{lease::Leadership, metrics::Metrics, own_watches::OwnWatches};
+
+pub struct Endpoints {
+    pub stop: CancellationToken,
+    pub leadership: Leadership,
+    pub watches: Arc<OwnWatches>,
+    pub metrics: Arc<Metrics>,
+    /// Sets the plugins' gauges for one scrape. The lock keeps two scrapes from clearing each other's.
+    pub measure: Mutex<Box<dyn Fn() + Send>>,
+}
+
+impl Endpoints {
+    pub async fn serve(self, listener: TcpListener) -> std::io::Result<()> {
+        let routes =
+            Router::new().route("/healthz", get("ok\n")).route("/readyz", get(ready)).route("/metrics", get(metrics));
+        axum::serve(listener, routes.with_state(Arc::new(self))).await
+    }
+}
+
+/// Followers are ready too. No plugin can make the host unready, since that would block the host's own upgrade.
+async fn ready(State(endpoints): State<Arc<Endpoints>>) -> impl IntoResponse {
+    if endpoints.stop.is_cancelled() {
+        return (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n".into());
+    }
+    match endpoints.watches.both().into_iter().find(|watch| !watch.is_synced()) {
+        Some(watch) => {
+            let why = watch.trouble().map_or("waiting for the first list".into(), |trouble| trouble.message);
+            (StatusCode::SERVICE_UNAVAILABLE, format!("{}: {why}\n", watch.kind.resource()))
+        }
+        None => (StatusCode::OK, "ok\n".into()),
+    }
+}
+
+async fn metrics(State(endpoints): State<Arc<Endpoints>>) -> impl IntoResponse {
+    let (metrics, measure) = (&endpoints.metrics, endpoints.measure.lock());
+    metrics.clear_gauges();
+    metrics.leader.set(endpoints.leadership.is_held().into());
+    endpoints.watches.both().into_iter().for_each(|watch| metrics.record_watch("", watch));
+    measure();
+    ([("content-type", "text/plain; version=0.0.4; charset=utf-8")], metrics.encode())
+}

@@ -1,0 +1,118 @@
+//! Prometheus metrics. Labels name plugins and kinds, never objects. docs/operating.md lists them.
+
+use operon_client::watch::Watch;
+use prometheus_client::{
+    encoding::prometheus_text,
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::{Metric, Registry},
+};
+
+type Labels = Vec<(&'static str, String)>;
+type Counters = Family<Labels, Counter>;
+type Gauges = Family<Labels, Gauge>;
+type Histograms = Family<Labels, Histogram, fn() -> Histogram>;
+
+pub struct Metrics {
+    registry: Registry,
+    pub reconciles: Counters,
+    pub reconcile_errors: Counters,
+    pub reconcile_seconds: Histograms,
+    pub queue_wait_seconds: Histograms,
+    pub call_seconds: Histograms,
+    pub traps: Counters,
+    pub requests: Counters,
+    pub catalog_errors: Counter,
+    pub leader: Gauge,
+    pub queue_depth: Gauges,
+    pub parents: Gauges,
+    pub ready_parents: Gauges,
+    pub watch_silence: Gauges,
+    pub watch_stale: Gauges,
+}
+
+pub fn by_plugin(plugin: &str) -> Labels {
+    vec![("plugin", plugin.into())]
+}
+
+pub fn by_plugin_and(plugin: &str, label: &'static str, value: &str) -> Labels {
+    vec![("plugin", plugin.into()), (label, value.into())]
+}
+
+fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        let mut registry = Registry::with_prefix("operon");
+        let r = &mut registry;
+        let seconds = || Histograms::new_with_constructor(|| Histogram::new(exponential_buckets(0.0001, 4.0, 10)));
+        Self {
+            reconciles: add(r, "reconciles", "Reconciles of parents", Counters::default()),
+            reconcile_errors: add(r, "reconcile_errors", "Reconciles that failed, by reason", Counters::default()),
+            reconcile_seconds: add(r, "reconcile_duration_seconds", "How long a reconcile took", seconds()),
+            queue_wait_seconds: add(r, "queue_wait_seconds", "How long a parent waited for a worker", seconds()),
+            call_seconds: add(
+                r,
+                "plugin_call_duration_seconds",
+                "How long a plugin call and its checks took",
+                seconds(),
+            ),
+            traps: add(r, "plugin_traps", "Plugin calls that crashed or broke a limit", Counters::default()),
+            requests: add(r, "api_requests", "Requests to the API server", Counters::default()),
+            catalog_errors: add(r, "catalog_errors", "Failed attempts to update the catalog", Counter::default()),
+            leader: add(r, "leader", "1 while this process holds the Lease", Gauge::default()),
+            queue_depth: add(r, "queue_depth", "Parents that wait for a worker", Gauges::default()),
+            parents: add(r, "parents", "Objects of the kind that the plugin serves", Gauges::default()),
+            ready_parents: add(r, "parents_ready", "Those of them that are Ready", Gauges::default()),
+            watch_silence: add(
+                r,
+                "watch_silence_seconds",
+                "Time since the API server last answered a watch",
+                Gauges::default(),
+            ),
+            watch_stale: add(
+                r,
+                "watch_stale",
+                "1 while a watch fails or has been silent for too long",
+                Gauges::default(),
+            ),
+            registry,
+        }
+    }
+
+    /// Counts the requests of one plugin, or with an empty name the host's own.
+    pub fn request_counter(&self, plugin: &str) -> impl Fn(&str, Option<u16>) + use<> {
+        let (requests, plugin) = (self.requests.clone(), plugin.to_owned());
+        move |verb, code| {
+            let mut labels = by_plugin_and(&plugin, "verb", verb);
+            labels.push(("code", code.map_or("none".into(), |code| code.to_string())));
+            requests.get_or_create(&labels).inc();
+        }
+    }
+
+    pub fn record_watch(&self, plugin: &str, watch: &Watch) {
+        let labels = by_plugin_and(plugin, "resource", &watch.kind.resource());
+        self.watch_silence.get_or_create(&labels).set(watch.silence().as_secs() as i64);
+        self.watch_stale.get_or_create(&labels).set(watch.trouble().is_some().into());
+    }
+
+    /// Forgets the gauges that are filled in for each scrape, so that a removed plugin leaves none behind.
+    pub fn clear_gauges(&self) {
+        for gauges in [&self.queue_depth, &self.parents, &self.ready_parents, &self.watch_silence, &self.watch_stale] {
+            gauges.clear();
+        }
+    }
+
+    pub fn encode(&self) -> String {
+        let mut text = String::new();
+        prometheus_text::encode(&mut text, &self.registry).expect("writing to a string can't fail");
+        text
+    }
+}

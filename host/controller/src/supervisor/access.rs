@@ -1,0 +1,118 @@
+//! Asks the API server whether a revision's kinds exist, and whether the rights for them have been granted.
+
+use std::sync::atomic::Ordering;
+
+use operon_client::api::{Api, Filter};
+use operon_core::{
+    guest::description::Reach,
+    install::rbac::{self, Rule},
+    json::items,
+    k8s::kind::Kind,
+    problem::{Problem, Reason},
+};
+use serde_json::json;
+
+use crate::{fleet::Fleet, runtime::accounts::Accounts};
+
+const REVIEW: Kind =
+    Kind::known("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", false);
+
+/// Whether a request has been forbidden since the last time that this was asked.
+pub fn is_in_doubt(fleet: &Fleet) -> bool {
+    fleet.was_forbidden.swap(false, Ordering::Relaxed)
+        || fleet.watches().iter().any(|watch| watch.trouble().is_some_and(|trouble| trouble.code == Some(403)))
+}
+
+pub struct Access {
+    pub accounts: Accounts,
+}
+
+impl Access {
+    /// A kind that is misdescribed would have its watch fail, and hold up every parent.
+    pub async fn check_kinds(&self, reach: &Reach) -> Result<(), Problem> {
+        for kind in reach.writes.iter().chain(&reach.reads) {
+            let path = kind.collection_path("");
+            let served =
+                match self.accounts.own.get_path(path.rsplit_once('/').map_or("", |(version, _)| version)).await {
+                    Err(error) if error.is_not_found() => serde_json::Value::Null,
+                    served => served.map_err(|error| error.problem(&format!("look up {}", kind.api_version)))?,
+                };
+            let is_it = |resource: &serde_json::Value| {
+                resource["name"] == *kind.plural
+                    && resource["kind"] == *kind.name
+                    && resource["namespaced"] == kind.namespaced
+            };
+            if !items(&served["resources"]).iter().any(is_it) {
+                let scope = if kind.namespaced { "namespaced" } else { "cluster-scoped" };
+                let message = format!(
+                    "the cluster doesn't serve a {scope} kind {} as {} in {}",
+                    kind.name, kind.plural, kind.api_version
+                );
+                return Err(Problem::new(Reason::UnknownKind, message));
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn check_rights(&self, plugin: &str, parent: &Kind, reach: &Reach) -> Result<(), Problem> {
+        let namespace = &self.accounts.namespace;
+        let mut missing = lacking(&self.accounts.own, &[rbac::impersonation_rule(plugin)], namespace).await?;
+        let can_impersonate = missing.is_empty();
+        missing.extend(lacking(&self.accounts.own, &[rbac::crd_rule(parent)], "").await?);
+        let mut faults: Vec<_> = missing.into_iter().map(|right| format!("the host can't {right}")).collect();
+        if can_impersonate {
+            let rules: Vec<_> = rbac::parent_rules(parent).into_iter().chain(reach.rules()).collect();
+            let api = self.accounts.of_plugin(plugin);
+            for Filter { namespace, .. } in api.spread(parent, &Filter::default()) {
+                let place = if namespace.is_empty() { String::new() } else { format!(" in {namespace}") };
+                faults.extend(
+                    lacking(&api, &rules, &namespace)
+                        .await?
+                        .into_iter()
+                        .map(|right| format!("the plugin can't {right}{place}")),
+                );
+            }
+        }
+        if faults.is_empty() {
+            return Ok(());
+        }
+        Err(Problem::new(
+            Reason::MissingRbac,
+            format!("{}. To grant this, run: {}", faults.join("; "), self.command("grant", plugin)),
+        ))
+    }
+
+    /// A command of the CLI about this Plugin.
+    pub fn command(&self, verb: &str, plugin: &str) -> String {
+        match self.accounts.namespace.as_str() {
+            operon_core::k8s::names::DEFAULT_NAMESPACE => format!("operon {verb} {plugin}"),
+            namespace => format!("operon {verb} {plugin} --namespace {namespace}"),
+        }
+    }
+}
+
+/// Each rule that isn't fully granted, as "verb, verb resource".
+async fn lacking(api: &Api, rules: &[Rule], namespace: &str) -> Result<Vec<String>, Problem> {
+    let mut missing = Vec::new();
+    for rule in rules {
+        let mut verbs = Vec::new();
+        for verb in rule.verbs {
+            let attributes = json!({
+                "verb": verb,
+                "group": rule.group,
+                "resource": rule.resource,
+                "subresource": rule.subresource,
+                "name": rule.name,
+                "namespace": namespace,
+            });
+            let review = api.create(&REVIEW, &json!({ "spec": { "resourceAttributes": attributes } })).await;
+            if review.map_err(|error| error.problem("check rights"))?.part("status")["allowed"] != true {
+                verbs.push(*verb);
+            }
+        }
+        if !verbs.is_empty() {
+            missing.push(format!("{} {rule}", verbs.join(", ")));
+        }
+    }
+    Ok(missing)
+}

@@ -1,0 +1,93 @@
+//! From a source or a stored revision to a program that can be called.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use operon_client::{api::Api, blocking, store};
+use operon_core::{
+    digest::Digest,
+    guest::{limits::Limits, program::Program},
+    problem::{Problem, Reason},
+    revision::{
+        ledger::{Code, Revision},
+        plugin::{Builtin, Spec},
+        trust::Key,
+    },
+};
+use operon_sandbox::Sandbox;
+use serde_json::Value;
+
+use crate::runtime::calls::CallSlots;
+
+/// No object is larger, so no config is.
+const MAX_CONFIG: usize = 4 << 20;
+
+/// What a Plugin's spec asks for, loaded and stored but not yet admitted.
+#[derive(Clone)]
+pub struct Candidate {
+    pub revision: Revision,
+    pub program: Arc<Program>,
+}
+
+pub fn config_text(spec: &Spec) -> String {
+    Value::Object(spec.config.clone()).to_string()
+}
+
+pub struct Loader {
+    pub api: Api,
+    /// The host's, which holds the store and the pull secrets.
+    pub namespace: String,
+    pub sandbox: Sandbox,
+    pub calls: CallSlots,
+    /// If there are any, code from outside the binary must be signed by one.
+    pub trusted_keys: Vec<Key>,
+    pub builtins: &'static [Builtin],
+}
+
+impl Loader {
+    /// `known` is the code that the source stands for, if it has been resolved before.
+    pub async fn candidate(self: Arc<Self>, spec: Spec, known: Option<Code>) -> Result<Candidate, Problem> {
+        let (component, code) = self.fetch(&spec.source, known, &spec.limits).await?;
+        let config = config_text(&spec);
+        let program = self.program(component.clone(), Value::Object(spec.config.clone()), spec.limits).await?;
+        for bytes in [component, config.clone().into()] {
+            store::write(&self.api, &self.namespace, bytes)
+                .await
+                .map_err(|error| error.problem("store the revision"))?;
+        }
+        Ok(Candidate { revision: Revision::new(code, Digest::of(config), &program.description), program })
+    }
+
+    /// `config` is the spec's, which saves a read when it is the revision's too.
+    pub async fn stored(
+        self: Arc<Self>,
+        revision: Revision,
+        config: Option<String>,
+        limits: Limits,
+    ) -> Result<Arc<Program>, Problem> {
+        let mut code = revision.code;
+        let component = self.at_hand(&mut code, &limits).await?;
+        self.check_trust(&component, &code).await?;
+        let config = match config.filter(|config| Digest::of(config) == revision.config) {
+            Some(config) => config.into_bytes(),
+            None => store::read(&self.api, &self.namespace, &revision.config, MAX_CONFIG).await?,
+        };
+        let config = serde_json::from_slice(&config).map_err(|error| Problem::new(Reason::InvalidConfig, error))?;
+        self.program(component, config, limits).await
+    }
+
+    async fn program(
+        self: &Arc<Self>,
+        component: Bytes,
+        config: Value,
+        limits: Limits,
+    ) -> Result<Arc<Program>, Problem> {
+        let compiler = self.clone();
+        let guest = blocking(move || compiler.sandbox.load(&component, limits)).await.map_err(|error| match error {
+            // The machine's trouble, which may pass, and not the component's.
+            operon_sandbox::Error::Helper { .. } => Problem::new(Reason::SourceUnavailable, error),
+            _ => Problem::new(Reason::InvalidComponent, error),
+        })?;
+        Ok(Arc::new(self.calls.run(move || Program::new(guest, &config)).await?))
+    }
+}

@@ -1,0 +1,256 @@
+//! The life cycle of each Plugin. Followers load and watch too, so that one can take over at once.
+
+mod access;
+mod background;
+mod fleet_runner;
+mod installed_crd;
+mod ledger_store;
+mod load;
+mod preflight;
+mod removal;
+mod report;
+mod restore;
+mod sources;
+pub mod unused_blobs;
+mod vetting;
+mod waves;
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use operon_client::{api::Api, cache::Ticket};
+use operon_core::{
+    k8s::{
+        kind::{Kind, Name},
+        names,
+        object::Object,
+    },
+    once_done,
+    problem::{Problem, Reason},
+    progress::{Phase, Progress},
+    revision::plugin::Spec,
+};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+pub use self::{access::Access, load::Loader};
+use self::{background::Retry, fleet_runner::FleetRunner, ledger_store::LedgerStore, vetting::Vetting};
+use crate::{
+    fleet::{self, Catalog},
+    runtime::{events::Events, lease::Leadership, own_watches::OwnWatches},
+};
+
+/// What the supervisors of one process have in common.
+pub struct Shared {
+    /// The host's own identity and namespace.
+    pub api: Api,
+    pub namespace: String,
+    pub leadership: Leadership,
+    pub watches: Arc<OwnWatches>,
+    pub events: Events,
+    pub catalog: Arc<Catalog>,
+    pub access: Access,
+    pub loader: Arc<Loader>,
+    pub fleets: Arc<fleet::Shared>,
+    /// The default of `spec.rollout.allAtOnce`, for a Plugin that sets no steps.
+    pub all_at_once: bool,
+    pub stop: CancellationToken,
+}
+
+/// How a Plugin, or one of the things that it needs, stands: done, on its way, or failed.
+type Standing = Result<Progress, Problem>;
+
+/// How often a Plugin is looked at when nothing announces a change. A look that finds nothing sends no request.
+const TICK: Duration = Duration::from_secs(1);
+const BUSY_TICK: Duration = Duration::from_millis(200);
+
+/// Runs one supervisor for each Plugin, so that a slow or broken one costs the others nothing.
+pub async fn supervise_all(shared: Arc<Shared>) {
+    let (mut changed, mut supervisors, mut running) =
+        (shared.watches.changed.subscribe(), JoinSet::new(), HashMap::new());
+    loop {
+        for plugin in shared.watches.plugins.all().into_iter().filter(|_| shared.watches.ledgers.is_synced()) {
+            let name = &plugin.name.name;
+            if !running.values().any(|known| known == name) {
+                let span = tracing::error_span!("plugin", plugin = name);
+                running.insert(
+                    supervisors.spawn(Supervisor::new(&shared, name).run().instrument(span)).id(),
+                    name.clone(),
+                );
+            }
+        }
+        tokio::select! {
+            _ = changed.changed() => {}
+            Some(ended) = supervisors.join_next_with_id() => {
+                running.remove(&ended.as_ref().map_or_else(|panic| panic.id(), |(id, ())| *id));
+                if ended.is_err() {
+                    tokio::time::sleep(TICK).await;
+                }
+            }
+        }
+    }
+}
+
+struct Supervisor {
+    shared: Arc<Shared>,
+    name: String,
+    store: LedgerStore,
+    runner: FleetRunner,
+    vetting: Vetting,
+    waves: waves::Waves,
+    /// The token that the last look found to be waiting for approval.
+    approval: Option<String>,
+    /// The CRD's and the rights' state for the revision that serves.
+    upkeep: Retry,
+    removal: Retry,
+    reporter: report::Reporter,
+}
+
+impl Supervisor {
+    fn new(shared: &Arc<Shared>, name: &str) -> Self {
+        Self {
+            shared: shared.clone(),
+            name: name.into(),
+            store: LedgerStore::new(&shared.api, &shared.watches, &shared.namespace, name),
+            runner: FleetRunner::new(&shared.fleets, &shared.loader, name),
+            vetting: Vetting::default(),
+            waves: waves::Waves::default(),
+            approval: None,
+            upkeep: Retry::default(),
+            removal: Retry::default(),
+            reporter: report::Reporter::default(),
+        }
+    }
+
+    async fn run(mut self) {
+        let shared = self.shared.clone();
+        let mut changed = shared.watches.changed.subscribe();
+        while let Some(plugin) = shared.watches.plugins.get(&Name::cluster(&self.name)) {
+            let leading = shared.leadership.is_held();
+            if !leading {
+                self.follow(&plugin);
+            } else if !shared.stop.is_cancelled() {
+                let outcome = if plugin.deleting { self.remove(&plugin).await } else { self.lead(&plugin).await };
+                self.report(&plugin, outcome).await;
+            }
+            tokio::select! {
+                _ = changed.changed() => {}
+                () = shared.leadership.acquired(), if !leading => {}
+                () = tokio::time::sleep(if self.waves.is_busy { BUSY_TICK } else { TICK }) => {}
+            }
+        }
+        // Someone stripped the finalizer. The parents must not be left with theirs.
+        if shared.leadership.is_held()
+            && self.store.ledger.serving.is_some()
+            && let Err(problem) = self.clean_up().await
+        {
+            tracing::warn!("{problem}");
+        }
+    }
+
+    fn follow(&mut self, plugin: &Object) {
+        if self.store.follow().is_ok() {
+            self.runner.arrange(&self.store.ledger, Spec::of(plugin).ok().as_ref());
+        }
+    }
+
+    /// Serving comes first, and goes on whatever is wrong with the spec.
+    async fn lead(&mut self, plugin: &Arc<Object>) -> Standing {
+        self.approval = None;
+        self.store.refresh().await?;
+        once_done!(self.notice_restore(plugin).await?);
+        let spec = Spec::of(plugin)
+            .map_err(|why| Problem::new(Reason::InvalidConfig, format!("the spec is unreadable: {why}")));
+        self.runner.arrange(&self.store.ledger, spec.as_ref().ok());
+        self.runner.work(plugin.is_paused());
+        if plugin.is_paused() {
+            self.waves.restart_clocks();
+            return Err(Problem::new(
+                Reason::Paused,
+                format!("Nothing is written while the annotation {} is true", names::PAUSED),
+            ));
+        }
+        if !plugin.has_finalizer() {
+            let ticket = Ticket::now();
+            let stored = self.shared.api.set_finalizer(&Kind::PLUGIN, plugin, true).await;
+            self.shared
+                .watches
+                .plugins
+                .note(ticket, &Arc::new(stored.map_err(|error| error.problem("add the finalizer"))?));
+        }
+
+        let spec = spec?;
+        once_done!(self.obey(plugin, &spec).await?);
+        let admitted = self.admit(plugin, &spec).await;
+        self.runner.arrange(&self.store.ledger, Some(&spec));
+        let rolled = self.roll(plugin, &spec).await;
+        self.runner.arrange(&self.store.ledger, Some(&spec));
+        self.runner.work(false);
+        self.keep_up().await?;
+        match admitted {
+            Ok(Progress::Done(())) => {
+                once_done!(self.runner.health()?);
+                rolled
+            }
+            held_up => self.beside_rollout(held_up, &rolled),
+        }
+    }
+
+    /// Adds to why the spec's revision isn't admitted what the fleet does meanwhile.
+    fn beside_rollout(&self, mut held_up: Standing, rolled: &Standing) -> Standing {
+        let (ledger, moving) = (
+            &self.store.ledger,
+            match rolled {
+                Ok(Progress::Done(())) => None,
+                Ok(Progress::Pending(pending)) => Some(&pending.message),
+                Err(problem) => Some(&problem.message),
+            },
+        );
+        let (message, is_lasting) = match (&mut held_up, moving) {
+            (Ok(Progress::Done(())), _) => return held_up,
+            // A refusal is final only once its parents are back.
+            (Err(refusal), Some(back))
+                if matches!(refusal.reason, Reason::RolledBack | Reason::Undone) && ledger.target().is_none() =>
+            {
+                return Ok(Progress::pending(Phase::RollingBack, format!("{back}. {refusal}")));
+            }
+            (Ok(Progress::Pending(pending)), _) => (&mut pending.message, false),
+            (Err(problem), _) => (&mut problem.message, !problem.reason.is_transient()),
+        };
+        if let Some(earlier) = moving.filter(|_| ledger.target().is_some()) {
+            *message = format!("{message}. An earlier rollout stands still: {earlier}");
+        }
+        if let Some(serving) = ledger.serving.as_ref().filter(|serving| is_lasting && self.runner.is_loaded(serving)) {
+            *message = format!("Revision {serving} goes on serving. {message}");
+        }
+        held_up
+    }
+
+    /// Keeps the serving revision's CRD installed, and notices when its rights have gone.
+    async fn keep_up(&mut self) -> Result<(), Problem> {
+        let (Some(fleet), Some(crd)) = (self.runner.fleet(), self.store.ledger.crd.clone()) else { return Ok(()) };
+        if !self.upkeep.is_due() {
+            return self.upkeep.last();
+        }
+        let was_amiss = self.upkeep.last().is_err();
+        let mut outcome = match self.runner.crd_watch().filter(|watch| watch.is_synced()) {
+            Some(watch) => installed_crd::keep(&self.shared.api, &self.name, &crd, watch, &fleet).await,
+            None => Ok(()),
+        };
+        if outcome.as_ref().is_err_and(|problem| problem.reason == Reason::Forbidden)
+            || was_amiss
+            || access::is_in_doubt(&fleet)
+        {
+            let reach = self.store.ledger.reach_in_use();
+            outcome = self.shared.access.check_rights(&self.name, &crd.kind, &reach).await.and(outcome);
+        }
+        if was_amiss && outcome.is_ok() {
+            fleet.retry_all();
+        }
+        let emptied = self.runner.emptied_kinds(&self.store.ledger);
+        if outcome.is_ok() && !emptied.is_empty() {
+            outcome = self.store.update(|ledger| ledger.retired_kinds.retain(|kind| !emptied.contains(kind))).await;
+        }
+        self.upkeep.record(outcome)
+    }
+}

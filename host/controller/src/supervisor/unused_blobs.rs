@@ -1,0 +1,55 @@
+//! Clears the store of bytes that no Plugin and no ledger names.
+
+use std::{
+    collections::{HashMap, HashSet},
+    time::{Duration, Instant},
+};
+
+use operon_client::api::{Api, Filter};
+use operon_core::{
+    json::text,
+    k8s::{kind::Kind, object::Object},
+    revision::{
+        blob,
+        ledger::{self, Ledger},
+        plugin::Spec,
+    },
+};
+
+/// Deletes chunks that nothing has used or touched for `after`. Runs while this process leads.
+pub async fn collect(api: Api, namespace: String, after: Duration) {
+    // By UID and version. The wait covers the time between storing a component and naming it.
+    let mut unused_since: HashMap<(String, String), Instant> = HashMap::new();
+    loop {
+        tokio::time::sleep(after / 2).await;
+        let unused = match unused_chunks(&api, &namespace).await {
+            Ok(unused) => unused,
+            Err(why) => {
+                tracing::warn!("can't look for unused bytes in the store: {why}");
+                continue;
+            }
+        };
+        let earlier = std::mem::take(&mut unused_since);
+        for chunk in unused {
+            let key = (chunk.uid.clone(), chunk.resource_version.clone());
+            let since = earlier.get(&key).copied().unwrap_or_else(Instant::now);
+            if since.elapsed() < after || api.delete(&Kind::CONFIG_MAP, &chunk).await.is_err() {
+                unused_since.insert(key, since);
+            }
+        }
+    }
+}
+
+/// Reads everything afresh, and gives up at anything unreadable: what it would have named is unknown.
+async fn unused_chunks(api: &Api, namespace: &str) -> Result<Vec<Object>, Box<dyn std::error::Error + Send + Sync>> {
+    let mut chunks = api.list_metadata(&Kind::CONFIG_MAP, &Filter::labelled(namespace, blob::LABEL)).await?;
+    let mut used = HashSet::new();
+    for plugin in api.list(&Kind::PLUGIN, &Filter::default()).await? {
+        used.extend(Spec::of(&plugin)?.source.pinned().map(|digest| blob::label(digest).to_owned()));
+    }
+    for ledger in api.list(&Kind::CONFIG_MAP, &Filter::labelled(namespace, ledger::LABEL)).await? {
+        used.extend(Ledger::read(&ledger)?.blobs().map(|digest| blob::label(digest).to_owned()));
+    }
+    chunks.retain(|chunk| !used.contains(text(&chunk.part("metadata")["labels"][blob::LABEL])));
+    Ok(chunks)
+}

@@ -1,0 +1,70 @@
+//! What `assess` said, checked.
+
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+
+use crate::{
+    guest::{contract, crd::HOST_FIELDS, limits::MAX_DEPTH},
+    json,
+    k8s::conditions::{self, Condition, Verdict},
+};
+
+const MAX_PLUGIN_CONDITIONS: usize = 32;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Assessment {
+    pub verdict: Verdict,
+    pub children: Vec<(String, Verdict)>,
+    pub idle: bool,
+    /// `None` leaves the plugin's conditions as they are.
+    pub conditions: Option<Vec<Condition>>,
+    pub fields: Map<String, Value>,
+    pub requeue_after: Option<Duration>,
+}
+
+impl Assessment {
+    pub fn check(raw: contract::Assessment) -> Result<Self, String> {
+        contract::check_options(raw.options.as_deref())?;
+        check_word("reason", &raw.parent.reason)?;
+        if raw.conditions.len() > MAX_PLUGIN_CONDITIONS {
+            return Err(format!("it has more than {MAX_PLUGIN_CONDITIONS} conditions"));
+        }
+        for (at, condition) in raw.conditions.iter().enumerate() {
+            check_word("condition type", &condition.name)?;
+            check_word("reason", &condition.reason)?;
+            if conditions::OF_THE_HOST.contains(&condition.name.as_str()) {
+                return Err(format!("the condition {} is the host's to write", condition.name));
+            }
+            if raw.conditions[..at].iter().any(|earlier| earlier.name == condition.name) {
+                return Err(format!("it has the condition {} twice", condition.name));
+            }
+        }
+        let mut fields: Value = serde_json::from_str(raw.status.as_deref().unwrap_or("{}"))
+            .map_err(|error| format!("its status isn't JSON: {error}"))?;
+        json::drop_nulls(&mut fields);
+        if json::deeper_than(&fields, MAX_DEPTH) {
+            return Err(format!("its status nests more than {MAX_DEPTH} levels deep"));
+        }
+        let Value::Object(fields) = fields else { return Err("its status isn't a JSON object".into()) };
+        if let Some(name) = HOST_FIELDS.iter().find(|name| fields.contains_key(**name)) {
+            return Err(format!("status.{name} is the host's to write"));
+        }
+        Ok(Self {
+            verdict: raw.parent,
+            children: raw.children,
+            idle: raw.idle,
+            conditions: Some(raw.conditions),
+            fields,
+            // At least a second, so that no plugin can spin the host.
+            requeue_after: raw.requeue_after_seconds.map(|seconds| Duration::from_secs(seconds.max(1).into())),
+        })
+    }
+}
+
+fn check_word(what: &str, word: &str) -> Result<(), String> {
+    let well_formed = word.len() <= 128
+        && word.starts_with(|first: char| first.is_ascii_alphabetic())
+        && word.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    if well_formed { Ok(()) } else { Err(format!("the {what} `{word}` isn't one CamelCase word")) }
+}

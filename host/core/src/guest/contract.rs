@@ -1,0 +1,170 @@
+//! What crosses the sandbox, in a form that no WIT version owns. None of it has been checked yet.
+
+use crate::k8s::{
+    conditions::{Condition, Verdict},
+    kind::Kind,
+};
+
+/// A loaded plugin. The sandbox implements this, with a fresh instance for each call.
+pub trait Guest: Send + Sync {
+    fn describe(&self, config: &str) -> Call<Description>;
+    fn render(&self, input: &Input) -> Call<Output>;
+    fn assess(&self, input: &Input) -> Call<Assessment>;
+    /// Of the input, it is given only the parent, the config and the context.
+    fn needs(&self, input: &Input) -> Call<Requests>;
+    fn finalize(&self, input: &Input) -> Call<Cleanup>;
+}
+
+#[derive(Debug)]
+pub struct Call<T> {
+    pub result: Result<T, Failure>,
+    pub logs: Vec<LogLine>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Failure {
+    /// The plugin says that its input is wrong.
+    Invalid(String),
+    /// The plugin asks to be tried again.
+    Retry(String),
+    /// The plugin crashed or broke a limit.
+    Trap(String),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct LogLine {
+    pub level: Level,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Level {
+    Debug,
+    Info,
+    Warn,
+    Error,
+}
+
+#[derive(Debug, Clone)]
+pub struct Description {
+    pub name: String,
+    pub version: String,
+    pub crd: String,
+    pub writes: Vec<ChildKind>,
+    pub reads: Vec<Kind>,
+    pub generates_secrets: bool,
+    pub finalizes: bool,
+    pub config_schema: Option<String>,
+    pub options: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct ChildKind {
+    pub kind: Kind,
+    pub restart_paths: Vec<String>,
+    pub options: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Input<'a> {
+    pub parent: &'a str,
+    pub config: &'a str,
+    /// Keys and objects.
+    pub children: Vec<(&'a str, &'a str)>,
+    /// The key of each request, and the objects that it found.
+    pub related: Vec<(&'a str, Vec<&'a str>)>,
+    /// Names and values.
+    pub secrets: Vec<(&'a str, &'a str)>,
+    pub context: &'a str,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Output {
+    pub children: Vec<Child>,
+    pub childless: bool,
+    /// Names and values.
+    pub catalog: Vec<(String, String)>,
+    pub options: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Child {
+    pub key: String,
+    pub content: Content,
+    pub after: Vec<String>,
+    pub leave: Vec<String>,
+    pub keep_when_omitted: bool,
+    pub keep_after_parent: bool,
+    pub keep_until_finalized: bool,
+    pub recreate: bool,
+    pub options: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Content {
+    Object(String),
+    NotYet(String),
+}
+
+#[derive(Debug, Clone)]
+pub struct Assessment {
+    pub parent: Verdict,
+    pub children: Vec<(String, Verdict)>,
+    pub idle: bool,
+    pub conditions: Vec<Condition>,
+    pub status: Option<String>,
+    pub requeue_after_seconds: Option<u32>,
+    pub options: Option<String>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Requests {
+    pub objects: Vec<ObjectRequest>,
+    pub secrets: Vec<SecretRequest>,
+    pub options: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct ObjectRequest {
+    pub key: String,
+    pub api_version: String,
+    pub kind: String,
+    pub namespace: Option<String>,
+    pub selection: Selection,
+    pub options: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Selection {
+    Name(String),
+    Labels(String),
+}
+
+#[derive(Debug, Clone)]
+pub struct SecretRequest {
+    pub name: String,
+    pub length: u32,
+    pub alphabet: Option<String>,
+    pub keep_after_parent: bool,
+    pub options: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Cleanup {
+    pub children: Vec<Child>,
+    pub verdict: Verdict,
+    pub status: Option<String>,
+    pub requeue_after_seconds: Option<u32>,
+    pub options: Option<String>,
+}
+
+/// Refuses any option: the contract defines none yet, and ignoring what a newer plugin asks for isn't safe.
+pub(crate) fn check_options(options: Option<&str>) -> Result<(), String> {
+    let Some(options) = options else { return Ok(()) };
+    let options: serde_json::Map<String, serde_json::Value> =
+        serde_json::from_str(options).map_err(|_| "its options aren't a JSON object")?;
+    match options.keys().next() {
+        Some(key) => Err(format!("it sets the option `{key}`, which this host doesn't know; upgrade the host")),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,142 @@
+//! What `describe` said, checked.
+
+use serde_json::Value;
+
+use crate::{
+    guest::{contract, crd::Crd},
+    json::{self, PointerBuf},
+    k8s::{kind::Kind, names},
+};
+
+const MAX_KINDS: usize = 64;
+
+#[derive(Debug, Clone)]
+pub struct Description {
+    pub name: String,
+    pub version: String,
+    pub crd: Crd,
+    pub writes: Vec<ChildKind>,
+    pub reads: Vec<Kind>,
+    pub generates_secrets: bool,
+    pub finalizes: bool,
+    pub config_schema: Option<Value>,
+}
+
+#[derive(Debug, Clone)]
+pub struct ChildKind {
+    pub kind: Kind,
+    pub restart_paths: Vec<PointerBuf>,
+}
+
+/// The kinds that a plugin touches, besides its parents'.
+#[derive(Debug, Clone, Default)]
+pub struct Reach {
+    pub writes: Vec<Kind>,
+    pub reads: Vec<Kind>,
+}
+
+impl Reach {
+    pub fn and(mut self, other: Self) -> Self {
+        self.writes.extend(other.writes);
+        self.reads.extend(other.reads);
+        self
+    }
+}
+
+impl Description {
+    pub fn check(raw: contract::Description) -> Result<Self, String> {
+        contract::check_options(raw.options.as_deref())?;
+        if !names::is_plugin_name(&raw.name) {
+            return Err(format!(
+                "its name `{}` must be at most {} lower-case letters, digits or inner dashes",
+                raw.name,
+                names::MAX_PLUGIN_NAME
+            ));
+        }
+        if raw.version.len() > 64 || raw.version.contains(char::is_control) {
+            return Err("its version must be one line of at most 64 bytes".into());
+        }
+        if raw.writes.len().max(raw.reads.len()) > MAX_KINDS {
+            return Err(format!("it reads or writes more than {MAX_KINDS} kinds"));
+        }
+        if let Some(kind) = raw.reads.iter().find(|kind| !kind.is_well_formed() || kind.group() == names::GROUP) {
+            return Err(format!(
+                "it reads `{} {}`, which is the host's own or lacks a plain group, version, name and plural",
+                kind.api_version, kind.name
+            ));
+        }
+        let crd = Crd::check(&raw.crd).map_err(|why| format!("its CRD {why}"))?;
+        if raw.generates_secrets && !crd.kind.namespaced {
+            return Err("it generates secrets, and a cluster-scoped parent has no namespace to keep them in".into());
+        }
+        let mut writes: Vec<ChildKind> = Vec::new();
+        for child in raw.writes {
+            let label = format!("{} {}", child.kind.api_version, child.kind.name);
+            let checked = check_kind(child, &crd.kind).map_err(|why| format!("the child kind `{label}` {why}"))?;
+            if writes.iter().any(|earlier| earlier.kind.is(&checked.kind)) {
+                return Err(format!("the child kind `{label}` is declared twice"));
+            }
+            writes.push(checked);
+        }
+        let config_schema = raw.config_schema.as_deref().map(serde_json::from_str).transpose();
+        let config_schema = config_schema.map_err(|error| format!("its config schema isn't JSON: {error}"))?;
+        let contract::Description { name, version, reads, generates_secrets, finalizes, .. } = raw;
+        Ok(Self { name, version, crd, writes, reads, generates_secrets, finalizes, config_schema })
+    }
+
+    /// The kinds that the plugin writes, and Secret if the host writes one for it.
+    pub fn child_kinds(&self) -> Vec<Kind> {
+        let mut kinds: Vec<_> = self.writes.iter().map(|child| child.kind.clone()).collect();
+        if self.generates_secrets && !kinds.contains(&Kind::SECRET) {
+            kinds.push(Kind::SECRET);
+        }
+        kinds
+    }
+
+    pub fn reach(&self) -> Reach {
+        Reach { writes: self.child_kinds(), reads: self.reads.clone() }
+    }
+
+    pub fn has_needs(&self) -> bool {
+        self.generates_secrets || !self.reads.is_empty()
+    }
+}
+
+fn check_kind(child: contract::ChildKind, parent: &Kind) -> Result<ChildKind, String> {
+    contract::check_options(child.options.as_deref()).map_err(|why| format!("is refused: {why}"))?;
+    if !child.kind.is_well_formed() {
+        return Err("needs a plain group, version, name and lower-case plural".into());
+    }
+    if child.kind.group() == names::GROUP {
+        return Err("is the host's own".into());
+    }
+    if child.kind.is(parent) {
+        return Err("is the parent's own kind, which could multiply without end".into());
+    }
+    if parent.namespaced && !child.kind.namespaced {
+        return Err("is cluster-scoped, so a namespaced parent can't own it".into());
+    }
+    let restart_paths = child.restart_paths.iter().map(|path| json::pointer(path)).collect::<Option<_>>();
+    let restart_paths = restart_paths.ok_or("has a restart path that isn't a JSON pointer")?;
+    Ok(ChildKind { kind: child.kind, restart_paths })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures;
+
+    #[test]
+    fn kinds_that_would_reach_too_far_are_refused() {
+        for (kind, expected) in [
+            (Kind::PLUGIN, "the host's own"),
+            (Kind::NAMESPACE, "cluster-scoped"),
+            (Kind::CONFIG_MAP, "twice"),
+            (Kind::known("example.com/v2", "Widget", "widgets", true), "parent's own kind"),
+            (Kind::known("v1", "Pod", "*", true), "plural"),
+        ] {
+            let error = Description::check(fixtures::raw_description(true, &[Kind::CONFIG_MAP, kind])).unwrap_err();
+            assert!(error.contains(expected), "{error}");
+        }
+    }
+}

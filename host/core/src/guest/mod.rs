@@ -1,0 +1,15 @@
+//! The contract with a plugin, and the checks on all that it returns.
+
+pub mod assessment;
+pub mod contract;
+pub mod crd;
+pub mod description;
+pub mod entries;
+pub mod limits;
+pub mod needs;
+pub mod observed;
+pub mod output;
+pub mod program;
+pub mod redact;
+pub mod rules;
+pub mod secrets;

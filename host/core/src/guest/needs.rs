@@ -1,0 +1,156 @@
+//! What `needs` asked for, checked.
+
+use std::fmt;
+
+use crate::{
+    guest::{contract, description::Description, rules::Rules, secrets::Recipe},
+    k8s::{
+        kind::{Kind, Name},
+        names,
+        object::Object,
+        selector::Selector,
+    },
+};
+
+const MAX_OBJECTS: usize = 128;
+const MAX_SECRETS: usize = 32;
+
+#[derive(Debug, Clone, Default)]
+pub struct Needs {
+    /// By the plugin's key.
+    pub objects: Vec<(String, Query)>,
+    pub secrets: Vec<Recipe>,
+}
+
+/// Some objects of one kind, in one namespace.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Query {
+    pub kind: Kind,
+    /// Empty for a cluster-scoped kind.
+    pub namespace: String,
+    pub matching: Match,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Match {
+    Name(String),
+    Labels(Selector),
+}
+
+impl Needs {
+    pub fn check(raw: contract::Requests, parent: &Name, plugin: &Description, rules: &Rules) -> Result<Self, String> {
+        contract::check_options(raw.options.as_deref())?;
+        if raw.objects.len() > MAX_OBJECTS || raw.secrets.len() > MAX_SECRETS {
+            return Err(format!("it makes more than {MAX_OBJECTS} requests for objects, or {MAX_SECRETS} for secrets"));
+        }
+        let mut needs = Self::default();
+        for request in raw.objects {
+            let key = request.key.clone();
+            if key.len() > 512 || needs.objects.iter().any(|(earlier, _)| *earlier == key) {
+                return Err(format!("the request key `{key}` is used twice, or is longer than 512 bytes"));
+            }
+            let query =
+                Query::check(request, parent, plugin, rules).map_err(|why| format!("request `{key}`: {why}"))?;
+            needs.objects.push((key, query));
+        }
+        for request in raw.secrets {
+            let name = request.name.clone();
+            let refusal = match () {
+                () if !plugin.generates_secrets => {
+                    Some("the description doesn't say that the plugin generates secrets")
+                }
+                () if needs.secrets.iter().any(|earlier| earlier.name == name) => Some("it is asked for twice"),
+                () => None,
+            };
+            let recipe = refusal.map_or_else(|| Recipe::check(request), |why| Err(why.into()));
+            needs.secrets.push(recipe.map_err(|why| format!("secret `{name}`: {why}"))?);
+        }
+        Ok(needs)
+    }
+}
+
+impl Query {
+    fn check(raw: contract::ObjectRequest, parent: &Name, plugin: &Description, rules: &Rules) -> Result<Self, String> {
+        contract::check_options(raw.options.as_deref())?;
+        let kind = plugin.reads.iter().find(|kind| kind.api_version == raw.api_version && kind.name == raw.kind);
+        let kind =
+            kind.ok_or_else(|| format!("the plugin doesn't declare that it reads {} {}", raw.api_version, raw.kind))?;
+        let namespace = match (kind.namespaced, raw.namespace.filter(|namespace| !namespace.is_empty())) {
+            (false, Some(_)) => return Err(format!("a {} has no namespace", kind.name)),
+            (false, None) if rules.grants.read_cluster_scoped => String::new(),
+            (false, None) => return Err(format!("a {} needs the Plugin's spec.grants.readClusterScoped", kind.name)),
+            (true, None) if parent.namespace.is_empty() => {
+                return Err("its parent is cluster-scoped, so it needs a namespace".into());
+            }
+            (true, named) => named.unwrap_or_else(|| parent.namespace.clone()),
+        };
+        if namespace == rules.host_namespace {
+            return Err(format!("the namespace {namespace} is the host's own"));
+        }
+        if kind.namespaced && namespace != parent.namespace && !rules.grants.read_namespaces.contains(&namespace) {
+            return Err(format!(
+                "the namespace {namespace} is neither the parent's nor in the Plugin's spec.grants.readNamespaces"
+            ));
+        }
+        let matching = match raw.selection {
+            contract::Selection::Name(name) if names::is_path_segment(&name) => Match::Name(name),
+            contract::Selection::Name(name) => return Err(format!("`{name}` can't be the name of an object")),
+            contract::Selection::Labels(labels) => Match::Labels(Selector::parse(&labels)?),
+        };
+        Ok(Self { kind: kind.clone(), namespace, matching })
+    }
+
+    /// `object` must be of the query's kind.
+    pub fn matches(&self, object: &Object) -> bool {
+        object.name.namespace == self.namespace
+            && match &self.matching {
+                Match::Name(name) => object.name.name == *name,
+                Match::Labels(selector) => selector.matches(&object.part("metadata")["labels"]),
+            }
+    }
+}
+
+impl fmt::Display for Query {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.matching {
+            Match::Name(name) => write!(f, "{} {}", self.kind.name, Name::new(&self.namespace, name)),
+            Match::Labels(labels) => write!(f, "the {} labelled `{}`", self.kind.plural, labels.as_str()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures;
+
+    fn read(kind: &Kind, namespace: Option<&str>, rules: &Rules) -> Result<String, String> {
+        let reads = vec![Kind::SECRET, Kind::NAMESPACE];
+        let plugin =
+            Description::check(contract::Description { reads, ..fixtures::raw_description(true, &[]) }).unwrap();
+        let request = contract::ObjectRequest {
+            key: "k".into(),
+            api_version: kind.api_version.to_string(),
+            kind: kind.name.to_string(),
+            namespace: namespace.map(String::from),
+            selection: contract::Selection::Name("n".into()),
+            options: None,
+        };
+        Query::check(request, &Name::new("shop", "w"), &plugin, rules).map(|query| query.namespace)
+    }
+
+    #[test]
+    fn reads_stay_in_the_parents_namespace_unless_the_plugin_grants_more() {
+        let mut rules = fixtures::rules();
+        assert_eq!(read(&Kind::SECRET, None, &rules).unwrap(), "shop");
+        assert!(read(&Kind::CONFIG_MAP, None, &rules).unwrap_err().contains("doesn't declare"));
+        assert!(read(&Kind::SECRET, Some("granted"), &rules).unwrap_err().contains("readNamespaces"));
+        assert!(read(&Kind::NAMESPACE, None, &rules).unwrap_err().contains("readClusterScoped"));
+
+        rules.grants.read_namespaces = vec!["shared".into(), rules.host_namespace.clone()];
+        rules.grants.read_cluster_scoped = true;
+        assert_eq!(read(&Kind::SECRET, Some("shared"), &rules).unwrap(), "shared");
+        assert_eq!(read(&Kind::NAMESPACE, None, &rules).unwrap(), "");
+        assert!(read(&Kind::SECRET, Some("operon-system"), &rules).unwrap_err().contains("the host's own"));
+    }
+}

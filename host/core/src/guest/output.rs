@@ -1,0 +1,406 @@
+//! Checks what `render` returned. One fault refuses all of it, before any write.
+
+use std::collections::BTreeMap;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::{Map, Value};
+
+use crate::{
+    digest::Digest,
+    guest::{
+        contract::{self, Content},
+        description::Description,
+        entries,
+        limits::MAX_DEPTH,
+        rules::Rules,
+        secrets,
+    },
+    json::{self, PointerBuf},
+    k8s::{
+        keep::Keep,
+        kind::{Address, Kind, Name},
+        names,
+        object::Live,
+    },
+    problem::{Problem, Reason},
+};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Output {
+    /// Namespaces first, then in the plugin's order.
+    pub children: Vec<Child>,
+    /// Why each child that can't be rendered yet can't, by key.
+    pub pending: BTreeMap<String, String>,
+    /// By catalog key.
+    pub catalog: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Child {
+    pub key: String,
+    pub address: Address,
+    /// With its namespace and the host's labels and annotations, but no owner reference.
+    pub object: Value,
+    pub after: Vec<String>,
+    pub leave: Vec<PointerBuf>,
+    pub keep: Keep,
+    pub recreate: bool,
+}
+
+impl Output {
+    pub fn check(
+        raw: contract::Output,
+        parent: &Name,
+        description: &Description,
+        rules: &Rules,
+    ) -> Result<Self, String> {
+        contract::check_options(raw.options.as_deref())?;
+        if raw.children.is_empty() && !raw.childless {
+            return Err("it has no children, and doesn't say that it means to have none".into());
+        }
+        if raw.children.len() > rules.max_children {
+            return Err(format!(
+                "it has {} children, and limits.children is {}",
+                raw.children.len(),
+                rules.max_children
+            ));
+        }
+        let mut output = Self { catalog: entries::check(&rules.plugin, parent, raw.catalog)?, ..Self::default() };
+        for child in raw.children {
+            let key = child.key.clone();
+            if !names::is_key(&key) {
+                return Err(format!("the child key `{key}` must be 1 to 253 letters, digits, `-`, `_` or `.`"));
+            }
+            if output.has_key(&key) || key == secrets::KEY {
+                return Err(format!("the child key `{key}` is used twice, or is the host's own"));
+            }
+            output.add(child, parent, description, rules).map_err(|why| format!("child `{key}`: {why}"))?;
+        }
+        output.children.sort_by_key(|child| !child.address.kind.is(&Kind::NAMESPACE));
+        if parent.namespace.is_empty() {
+            output.check_namespaces(rules)?;
+        }
+        check_order(&output).map(|()| output)
+    }
+
+    /// Why the first child that can't be rendered yet can't.
+    pub fn first_pending(&self) -> Option<Problem> {
+        self.pending.first_key_value().map(|(key, why)| Problem::new(Reason::ChildPending, format!("{key}: {why}")))
+    }
+
+    pub fn has_key(&self, key: &str) -> bool {
+        self.pending.contains_key(key) || self.children.iter().any(|child| child.key == key)
+    }
+
+    /// Whether the object is one of the children, or stands for one that can't be rendered yet.
+    pub fn wants(&self, live: &Live) -> bool {
+        self.children.iter().any(|child| live.is_at(&child.address))
+            || live.key().is_some_and(|key| self.pending.contains_key(key))
+    }
+
+    fn add(
+        &mut self,
+        raw: contract::Child,
+        parent: &Name,
+        description: &Description,
+        rules: &Rules,
+    ) -> Result<(), String> {
+        contract::check_options(raw.options.as_deref())?;
+        let text = match raw.content {
+            Content::Object(text) => text,
+            Content::NotYet(why) => {
+                self.pending.insert(raw.key, why);
+                return Ok(());
+            }
+        };
+        let mut object: Value =
+            serde_json::from_str(&text).map_err(|error| format!("it isn't readable JSON: {error}"))?;
+        if json::deeper_than(&object, MAX_DEPTH) {
+            return Err(format!("it nests more than {MAX_DEPTH} levels deep"));
+        }
+        json::drop_nulls(&mut object);
+        let address = address(&object, parent, description, rules)?;
+        if let Some(twin) = self.children.iter().find(|earlier| earlier.address == address) {
+            return Err(format!("{address} is also the child `{}`", twin.key));
+        }
+        check_metadata(&object, rules)?;
+        if description.generates_secrets && address == secrets::address(parent, &rules.plugin) {
+            return Err(format!("{address} is where the host keeps generated secrets"));
+        }
+        let leave = raw.leave.iter().map(|pointer| left_path(pointer, &object)).collect::<Result<_, _>>()?;
+        let keep = Keep {
+            when_omitted: raw.keep_when_omitted,
+            until_finalized: raw.keep_until_finalized && description.finalizes,
+            after_parent: raw.keep_after_parent,
+        };
+        let mut child = Child { key: raw.key, address, object, after: raw.after, leave, keep, recreate: raw.recreate };
+        child.stamp(parent, description, rules);
+        if child.address.kind.is(&Kind::SECRET) {
+            normalise_secret(&mut child.object)?;
+        }
+        self.children.push(child);
+        Ok(())
+    }
+
+    /// A cluster-scoped parent writes only to Namespaces that are its own children, or that the Plugin grants.
+    fn check_namespaces(&self, rules: &Rules) -> Result<(), String> {
+        for child in &self.children {
+            let namespace = &child.address.name.namespace;
+            if !namespace.is_empty()
+                && !rules.grants.namespaces.contains(namespace)
+                && self.namespace(namespace).is_none()
+            {
+                return Err(format!(
+                    "child `{}`: the namespace {namespace} is neither one of the children nor in the Plugin's \
+                     spec.grants.namespaces",
+                    child.key
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// The child that is this Namespace.
+    pub fn namespace(&self, name: &str) -> Option<&Child> {
+        self.children.iter().find(|child| child.address.kind.is(&Kind::NAMESPACE) && child.address.name.name == name)
+    }
+}
+
+/// Refuses an `after` that names no child, and any cycle.
+fn check_order(output: &Output) -> Result<(), String> {
+    let mut waiting: Vec<_> = output.children.iter().filter(|child| !child.after.is_empty()).collect();
+    for child in &waiting {
+        if let Some(unknown) = child.after.iter().find(|key| !output.has_key(key)) {
+            return Err(format!("child `{}`: it comes after `{unknown}`, which isn't in the output", child.key));
+        }
+    }
+    while !waiting.is_empty() {
+        let keys: Vec<_> = waiting.iter().map(|child| child.key.as_str()).collect();
+        waiting.retain(|child| child.after.iter().any(|key| keys.contains(&key.as_str())));
+        if waiting.len() == keys.len() {
+            return Err(format!("these children wait in a cycle, or on one: {}", keys.join(", ")));
+        }
+    }
+    Ok(())
+}
+
+fn address(object: &Value, parent: &Name, description: &Description, rules: &Rules) -> Result<Address, String> {
+    let (api_version, kind_name) = (json::text(&object["apiVersion"]), json::text(&object["kind"]));
+    if api_version.is_empty() || kind_name.is_empty() {
+        return Err("it needs an apiVersion and a kind".into());
+    }
+    let declared = description.writes.iter().map(|child| &child.kind);
+    let kind = declared
+        .into_iter()
+        .find(|kind| kind.api_version == api_version && kind.name == kind_name)
+        .ok_or_else(|| format!("the plugin doesn't declare the kind {api_version} {kind_name}"))?;
+
+    let metadata = &object["metadata"];
+    if metadata.get("generateName").is_some() {
+        return Err("generateName would make a new object on every retry; give it a name".into());
+    }
+    let name = json::text(&metadata["name"]);
+    if !names::is_path_segment(name) {
+        return Err("it needs a metadata.name of at most 253 bytes, without `/` or `%`".into());
+    }
+    let namespace = match (json::text(&metadata["namespace"]), parent.namespace.as_str()) {
+        ("", _) if !kind.namespaced => "",
+        (_, _) if !kind.namespaced => return Err(format!("a {kind_name} has no namespace")),
+        ("", "") => return Err("its parent is cluster-scoped, so it needs a metadata.namespace".into()),
+        (own, "") if !names::is_dns_label(own) => return Err(format!("`{own}` can't be the name of a namespace")),
+        (own, "") => own,
+        (own, parents) if own.is_empty() || own == parents => parents,
+        (own, parents) => return Err(format!("it is in the namespace {own}, and its parent is in {parents}")),
+    };
+    let touched = if kind.is(&Kind::NAMESPACE) { name } else { namespace };
+    if touched == rules.host_namespace {
+        return Err(format!("the namespace {touched} is the host's own"));
+    }
+    Ok(Address { kind: kind.clone(), name: Name::new(namespace, name) })
+}
+
+fn check_metadata(object: &Value, rules: &Rules) -> Result<(), String> {
+    for (field, value) in json::members(&object["metadata"]) {
+        match field.as_str() {
+            "name" | "namespace" => {}
+            "labels" | "annotations" => {
+                if !value.is_object() {
+                    return Err(format!("metadata.{field} isn't a map"));
+                }
+                if let Some((key, _)) = json::members(value).find(|(_, value)| !value.is_string()) {
+                    return Err(format!("the value of {key} in metadata.{field} isn't a string"));
+                }
+                if let Some((key, _)) = json::members(value).find(|(key, _)| key.starts_with(names::PREFIX)) {
+                    return Err(format!("{key} in metadata.{field} is the host's to set"));
+                }
+            }
+            _ => {
+                return Err(format!(
+                    "a plugin sets only name, namespace, labels and annotations, not metadata.{field}"
+                ));
+            }
+        }
+    }
+    let manager = names::manager(&rules.plugin);
+    match object["metadata"]["labels"].get(names::MANAGED_BY) {
+        Some(label) if *label != manager => {
+            Err(format!("the label {} must be {manager}, or be left out", names::MANAGED_BY))
+        }
+        _ => Ok(()),
+    }
+}
+
+impl Child {
+    pub(crate) fn stamp(&mut self, parent: &Name, description: &Description, rules: &Rules) {
+        let object = &mut self.object;
+        // Status belongs to the child's own controller. Typed objects often carry an empty one.
+        json::remove(object, "/status");
+        if self.address.kind.namespaced {
+            object["metadata"]["namespace"] = self.address.name.namespace.as_str().into();
+        } else {
+            json::remove(object, "/metadata/namespace");
+        }
+        let metadata = &mut object["metadata"];
+        metadata["labels"][names::MANAGED_BY] = names::manager(&rules.plugin).into();
+        metadata["annotations"][names::KEY] = self.key.as_str().into();
+        metadata["annotations"][names::PARENT] = names::parent(&description.crd.kind, parent).into();
+        if let Some(keep) = self.keep.annotation() {
+            metadata["annotations"][names::KEEP] = keep.into();
+        }
+    }
+}
+
+/// The server moves `stringData` into `data`, where an applier of `stringData` neither owns keys nor removes them.
+pub fn normalise_secret(secret: &mut Value) -> Result<(), String> {
+    let mut data = Map::new();
+    for field in ["data", "stringData"] {
+        let Some(entries) = secret.as_object_mut().and_then(|secret| secret.remove(field)) else { continue };
+        let Value::Object(entries) = entries else { return Err(format!("{field} isn't a map")) };
+        for (key, value) in entries {
+            let value = value.as_str().ok_or_else(|| format!("{field}.{key} isn't a string"))?;
+            let bytes = match field {
+                "data" => BASE64_STANDARD
+                    .decode(value.replace(['\r', '\n'], ""))
+                    .map_err(|_| format!("data.{key} isn't base64"))?,
+                _ => value.into(),
+            };
+            data.insert(key, BASE64_STANDARD.encode(bytes).into());
+        }
+    }
+    let data = Value::Object(data);
+    secret["metadata"]["annotations"][names::CONTENT_DIGEST] = Digest::of(data.to_string()).to_string().into();
+    secret["data"] = data;
+    Ok(())
+}
+
+fn left_path(pointer: &str, object: &Value) -> Result<PointerBuf, String> {
+    let path = json::pointer(pointer).ok_or_else(|| format!("`{pointer}` in leave isn't a JSON pointer"))?;
+    let mut holders = std::iter::successors(path.parent(), |holder| holder.parent());
+    if holders.any(|holder| object.pointer(holder.as_str()).is_some_and(|holder| !holder.is_object())) {
+        return Err(format!("`{pointer}` in leave must lead through maps only"));
+    }
+    let steps: Vec<_> = path.tokens().map(|name| name.decoded().into_owned()).collect();
+    let is_users_metadata = matches!(steps.as_slice(), [_, map, key]
+        if (map == "labels" || map == "annotations") && key != names::MANAGED_BY && !key.starts_with(names::PREFIX));
+    match steps[0].as_str() {
+        "metadata" if is_users_metadata => Ok(path),
+        "apiVersion" | "kind" | "metadata" => Err(format!("`{pointer}` can't be left to others")),
+        _ => Ok(path),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::fixtures::{check_output, config_map};
+
+    fn refusal(parent_namespace: &str, objects: &[Value]) -> String {
+        check_output(parent_namespace, objects).unwrap_err()
+    }
+
+    fn with(mut object: Value, pointer: &str, value: Value) -> Value {
+        json::set(&mut object, &json::pointer(pointer).unwrap(), value);
+        object
+    }
+
+    #[test]
+    fn a_child_gets_its_namespace_and_the_hosts_marks_and_loses_nulls_and_status() {
+        let mut object = with(config_map("a"), "/status", json!({}));
+        object["metadata"]["creationTimestamp"] = Value::Null;
+        assert_eq!(
+            check_output("shop", &[object]).unwrap().children[0].object,
+            json!({
+                "apiVersion": "v1",
+                "kind": "ConfigMap",
+                "metadata": {
+                    "name": "a",
+                    "namespace": "shop",
+                    "labels": { "app.kubernetes.io/managed-by": "widgets-operator" },
+                    "annotations": { "operon.dev/key": "k0", "operon.dev/parent": "widgets.example.com/shop/w" },
+                },
+                "data": { "k": "v" },
+            })
+        );
+    }
+
+    #[test]
+    fn output_that_reaches_beyond_its_parent_is_refused() {
+        for (pointer, value, expected) in [
+            ("/metadata/namespace", json!("other"), "in the namespace other"),
+            ("/kind", json!("Pod"), "doesn't declare"),
+            ("/metadata/ownerReferences", json!([]), "not metadata.ownerReferences"),
+            ("/metadata/finalizers", json!(["a/b"]), "not metadata.finalizers"),
+            ("/metadata/resourceVersion", json!("5"), "not metadata.resourceVersion"),
+            ("/metadata/generateName", json!("a-"), "generateName"),
+            ("/metadata/name", json!("../secrets/x"), "metadata.name"),
+            ("/metadata/name", json!("a"), "also the child `k0`"),
+            ("/metadata/labels", json!({ "app.kubernetes.io/managed-by": "Helm" }), "must be widgets-operator"),
+            ("/metadata/labels", json!("text"), "isn't a map"),
+            ("/metadata/annotations", json!({ "operon.dev/key": "x" }), "the host's to set"),
+            ("/metadata", json!([]), "metadata.name"),
+        ] {
+            let error = refusal("shop", &[config_map("a"), with(config_map("b"), pointer, value)]);
+            assert!(error.starts_with("child `k1`") && error.contains(expected), "{pointer}: {error}");
+        }
+        assert!(refusal("shop", &[]).contains("no children"));
+        assert!(refusal("operon-system", &[config_map("a")]).contains("the host's own"));
+    }
+
+    #[test]
+    fn a_cluster_scoped_parent_needs_to_own_or_be_granted_a_namespace() {
+        let inside = |namespace: &str| with(config_map("a"), "/metadata/namespace", namespace.into());
+        let namespace = |name: &str| json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": name } });
+        assert!(refusal("", &[inside("kube-system")]).contains("spec.grants.namespaces"));
+        assert!(refusal("", &[namespace("operon-system")]).contains("the host's own"));
+        assert!(check_output("", &[inside("granted")]).is_ok());
+        let output = check_output("", &[inside("team"), namespace("team")]).unwrap();
+        assert_eq!(output.children[0].address.kind, Kind::NAMESPACE);
+    }
+
+    #[test]
+    fn string_data_becomes_data_and_errors_hold_no_value() {
+        let secret =
+            json!({ "apiVersion": "v1", "kind": "Secret", "metadata": { "name": "s" }, "stringData": { "a": "x" } });
+        let object = &check_output("shop", std::slice::from_ref(&secret)).unwrap().children[0].object;
+        assert_eq!((&object["data"], object.get("stringData")), (&json!({ "a": "eA==" }), None));
+        let error = refusal("shop", &[with(secret, "/data", json!({ "b": "hunter2!" }))]);
+        assert_eq!(error, "child `k0`: data.b isn't base64");
+    }
+
+    #[test]
+    fn a_cycle_or_an_unknown_key_is_refused() {
+        let check = |afters: [&[&str]; 3]| {
+            let mut output = check_output("shop", &["a", "b", "c"].map(config_map)).unwrap();
+            for (child, after) in output.children.iter_mut().zip(afters) {
+                child.after = after.iter().map(|key| key.to_string()).collect();
+            }
+            check_order(&output)
+        };
+        assert_eq!(check([&["k1", "k2"], &["k2"], &[]]), Ok(()));
+        assert!(check([&["k0"], &[], &[]]).unwrap_err().ends_with(": k0"));
+        assert!(check([&[], &["k2"], &["k0", "k1"]]).unwrap_err().ends_with(": k1, k2"));
+        assert!(check([&["k9"], &[], &[]]).unwrap_err().contains("`k9`, which isn't in the output"));
+    }
+}

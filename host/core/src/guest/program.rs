@@ -1,0 +1,226 @@
+//! A plugin's code with its config. Every caller reaches a plugin through this, so all get the same checks.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use crate::{
+    fault::Fault,
+    guest::{
+        assessment::Assessment,
+        contract::{self, Call, Failure, Guest, Input, LogLine},
+        description::Description,
+        needs::Needs,
+        observed::Observed,
+        output::Output,
+        redact::Redactor,
+        rules::Rules,
+    },
+    k8s::{
+        kind::Kind,
+        object::{Live, Object},
+    },
+    problem::{Problem, Reason},
+};
+
+#[derive(Clone)]
+pub struct Program {
+    guest: Arc<dyn Guest>,
+    config: String,
+    pub description: Description,
+}
+
+/// What calls leave behind besides their results.
+#[derive(Debug, Default)]
+pub struct Transcript {
+    pub logs: Vec<LogLine>,
+    /// Knows the Secrets that the calls saw or made.
+    pub redactor: Redactor,
+}
+
+/// What one call is about.
+#[derive(Clone, Copy)]
+pub struct CallInput<'a> {
+    pub parent: &'a Object,
+    pub observed: &'a Observed,
+    pub rules: &'a Rules,
+}
+
+/// What `finalize` said, checked. A ready verdict lets the parent go.
+#[derive(Debug, Clone)]
+pub struct Cleanup {
+    pub output: Output,
+    pub assessment: Assessment,
+}
+
+/// Why code and a config don't make a program.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum LoadError {
+    #[error("the plugin refuses its config: {0}")]
+    Config(Fault),
+    #[error("describe failed: the plugin {0}")]
+    Trap(String),
+    #[error("the plugin is refused: {0}")]
+    Description(String),
+}
+
+impl From<LoadError> for Problem {
+    fn from(error: LoadError) -> Self {
+        let reason = match error {
+            LoadError::Config(_) => Reason::InvalidConfig,
+            LoadError::Trap(_) => Reason::InvalidComponent,
+            LoadError::Description(_) => Reason::InvalidDescription,
+        };
+        Self::new(reason, error)
+    }
+}
+
+impl Program {
+    pub fn new(guest: Arc<dyn Guest>, config: &Value) -> Result<Self, LoadError> {
+        let config = config.to_string();
+        let raw = guest.describe(&config).result.map_err(|failure| match failure {
+            Failure::Invalid(why) | Failure::Retry(why) => LoadError::Config(Fault::said_by_plugin(&why)),
+            Failure::Trap(why) => LoadError::Trap(why),
+        })?;
+        Ok(Self { description: Description::check(raw).map_err(LoadError::Description)?, guest, config })
+    }
+
+    pub fn needs(&self, input: CallInput, transcript: &mut Transcript) -> Result<Needs, Problem> {
+        if !self.description.has_needs() {
+            return Ok(Needs::default());
+        }
+        let checked = self.call("needs", Guest::needs, input, transcript).and_then(|raw| {
+            Needs::check(raw, &input.parent.name, &self.description, input.rules).map_err(|why| refused("needs", &why))
+        });
+        transcript.scrubbed(checked)
+    }
+
+    pub fn render(&self, input: CallInput, transcript: &mut Transcript) -> Result<Output, Problem> {
+        let raw = self.call("render", Guest::render, input, transcript);
+        let checked = raw.and_then(|raw| self.check_output("render", raw, input, transcript));
+        transcript.scrubbed(checked)
+    }
+
+    pub fn assess(&self, input: CallInput, transcript: &mut Transcript) -> Result<Assessment, Problem> {
+        self.judge(input, transcript, |input, transcript| {
+            let raw = self.call("assess", Guest::assess, input, transcript)?;
+            Assessment::check(raw).map_err(|why| refused("assess", &why))
+        })
+    }
+
+    pub fn finalize(&self, input: CallInput, transcript: &mut Transcript) -> Result<Cleanup, Problem> {
+        let mut output = None;
+        let assessment = self.judge(input, transcript, |input, transcript| {
+            let contract::Cleanup { mut children, verdict, status, requeue_after_seconds, options } =
+                self.call("finalize", Guest::finalize, input, transcript)?;
+            // The garbage collector would delete a child of a parent that is going.
+            children.iter_mut().for_each(|child| child.keep_until_finalized = true);
+            let raw = contract::Output { children, childless: true, catalog: Vec::new(), options };
+            output.get_or_insert(self.check_output("finalize", raw, input, transcript)?);
+            let (children, conditions) = Default::default();
+            let raw = contract::Assessment {
+                parent: verdict,
+                children,
+                idle: false,
+                conditions,
+                status,
+                requeue_after_seconds,
+                options: None,
+            };
+            Assessment::check(raw).map_err(|why| refused("finalize", &why))
+        })?;
+        Ok(Cleanup { output: output.unwrap_or_default(), assessment: Assessment { conditions: None, ..assessment } })
+    }
+
+    fn check_output(
+        &self,
+        call: &str,
+        raw: contract::Output,
+        input: CallInput,
+        transcript: &mut Transcript,
+    ) -> Result<Output, Problem> {
+        let mut output = Output::check(raw, &input.parent.name, &self.description, input.rules)
+            .map_err(|why| refused(call, &why))?;
+        for child in output.children.iter().filter(|child| child.address.kind.is(&Kind::SECRET)) {
+            transcript.redactor.learn(&child.object);
+        }
+        output.pending.values_mut().for_each(|why| transcript.redactor.scrub(why));
+        Ok(output)
+    }
+
+    /// Gets an assessment, and takes every secret value out of it.
+    fn judge(
+        &self,
+        input: CallInput,
+        transcript: &mut Transcript,
+        mut ask: impl FnMut(CallInput, &mut Transcript) -> Result<Assessment, Problem>,
+    ) -> Result<Assessment, Problem> {
+        let checked = ask(input, transcript);
+        let mut assessment = transcript.scrubbed(checked)?;
+        let (redactor, said) = (&transcript.redactor, assessment.fields.clone());
+        redactor.scrub(&mut assessment.verdict.message);
+        assessment.children.iter_mut().for_each(|(_, verdict)| redactor.scrub(&mut verdict.message));
+        assessment.conditions.iter_mut().flatten().for_each(|condition| redactor.scrub(&mut condition.message));
+        assessment.fields.values_mut().for_each(|field| redactor.scrub_value(field));
+
+        // Someone else's Secret may hold any word, such as the app's name. A field that comes out the same without
+        // the Secret didn't come from it, and masking it would break a selector or an address.
+        let is_secret = |live: &Live| live.kind.is(&Kind::SECRET);
+        if assessment.fields != said && input.observed.related.iter().flat_map(|(_, found)| found).any(is_secret) {
+            let (mut blind, mut own) = (input.observed.clone(), Transcript::default());
+            blind.related.iter_mut().for_each(|(_, found)| found.retain(|live| !is_secret(live)));
+            for (name, mut field) in
+                ask(CallInput { observed: &blind, ..input }, &mut own).map(|blind| blind.fields).unwrap_or_default()
+            {
+                if said.get(&name) == Some(&field) {
+                    own.redactor.scrub_value(&mut field);
+                    assessment.fields.insert(name, field);
+                }
+            }
+        }
+        Ok(assessment)
+    }
+
+    fn call<T>(
+        &self,
+        name: &str,
+        export: impl FnOnce(&(dyn Guest + 'static), &Input) -> Call<T>,
+        CallInput { parent, observed, rules }: CallInput,
+        transcript: &mut Transcript,
+    ) -> Result<T, Problem> {
+        observed.teach(&mut transcript.redactor);
+        let children = observed.children(parent, &self.description.crd.kind);
+        let related = observed.related.iter();
+        let raw = Input {
+            parent: parent.text(),
+            config: &self.config,
+            children: children.into_iter().map(|(key, live)| (key, live.object.text())).collect(),
+            related: related
+                .map(|(key, found)| (&**key, found.iter().map(|live| live.object.text()).collect()))
+                .collect(),
+            secrets: observed.secrets.iter().map(|(name, value)| (&**name, &**value)).collect(),
+            context: &json!({ "plugin": rules.plugin }).to_string(),
+        };
+        let call = export(&*self.guest, &raw);
+        transcript.logs.extend(call.logs);
+        call.result.map_err(|failure| match failure {
+            Failure::Invalid(why) => Problem::new(Reason::InvalidSpec, why),
+            Failure::Retry(why) => Problem::new(Reason::PluginError, why),
+            Failure::Trap(why) => Problem::new(Reason::PluginTrapped, format!("{name} failed: the plugin {why}")),
+        })
+    }
+}
+
+fn refused(name: &str, why: &str) -> Problem {
+    Problem::new(Reason::InvalidOutput, format!("the output of {name} is refused: {why}"))
+}
+
+impl Transcript {
+    fn scrubbed<T>(&mut self, mut result: Result<T, Problem>) -> Result<T, Problem> {
+        self.logs.iter_mut().for_each(|line| self.redactor.scrub(&mut line.message));
+        if let Err(problem) = &mut result {
+            self.redactor.scrub(&mut problem.message);
+        }
+        result
+    }
+}

@@ -1,0 +1,85 @@
+//! Keeps the values of Secrets out of messages.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::Value;
+
+use crate::{json, k8s::rejection::ApiError};
+
+/// Anything shorter would mask ordinary words and numbers, and show by its absence what it was.
+const SHORTEST: usize = 4;
+
+#[derive(Debug, Clone, Default)]
+pub struct Redactor {
+    /// Longest first, so that a value inside another can't leave the rest of it showing.
+    values: Vec<String>,
+}
+
+impl Redactor {
+    /// Learns a Secret's values: encoded, plain, and as they look inside a quoted string.
+    pub fn learn(&mut self, secret: &Value) {
+        for encoded in json::members(&secret["data"]).map(|(_, value)| json::text(value)) {
+            let plain = String::from_utf8_lossy(&BASE64_STANDARD.decode(encoded).unwrap_or_default()).into_owned();
+            self.learn_plain(&plain);
+            self.add(encoded, plain.len());
+        }
+    }
+
+    pub fn learn_plain(&mut self, plain: &str) {
+        let quoted = Value::from(plain).to_string();
+        for form in [plain, &quoted[1..quoted.len() - 1], &BASE64_STANDARD.encode(plain)] {
+            self.add(form, plain.len());
+        }
+    }
+
+    /// Learns all that another knows.
+    pub fn absorb(&mut self, other: &Self) {
+        other.values.iter().for_each(|form| self.add(form, SHORTEST));
+    }
+
+    fn add(&mut self, form: &str, plain_length: usize) {
+        if plain_length >= SHORTEST && !self.values.iter().any(|known| known == form) {
+            self.values.insert(self.values.partition_point(|known| known.len() >= form.len()), form.into());
+        }
+    }
+
+    pub fn scrub(&self, text: &mut String) {
+        for value in &self.values {
+            if text.contains(value) {
+                *text = text.replace(value, "***");
+            }
+        }
+    }
+
+    /// The error without the values of Secrets, which a webhook may have quoted.
+    pub fn scrubbed(&self, mut error: ApiError) -> ApiError {
+        if let ApiError::Rejected(rejection) = &mut error {
+            self.scrub(&mut rejection.message);
+        }
+        error
+    }
+
+    /// Scrubs every string in a tree.
+    pub fn scrub_value(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => self.scrub(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.scrub_value(item)),
+            Value::Object(members) => members.values_mut().for_each(|member| self.scrub_value(member)),
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_masked_plain_encoded_and_quoted() {
+        let encoded = BASE64_STANDARD.encode("hun\"ter2");
+        let mut redactor = Redactor::default();
+        redactor.learn(&serde_json::json!({ "data": { "password": encoded, "short": "MQ==" } }));
+        let mut text = format!("1: hun\"ter2, {encoded}, {:?}", "hun\"ter2");
+        redactor.scrub(&mut text);
+        assert_eq!(text, r#"1: ***, ***, "***""#);
+    }
+}

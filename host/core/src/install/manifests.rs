@@ -1,0 +1,154 @@
+//! What `operon setup` installs for the host itself. The Helm chart and the plain manifests are made from this.
+
+use serde_json::{Value, json};
+
+use crate::{
+    install::rbac::{self, Scope},
+    json::{items, merge, text},
+    k8s::{kind::Kind, names},
+    revision::plugin,
+};
+
+const CRD_GUARD: &str = "operon-keep-served-crds";
+
+/// The namespace, the Plugin CRD and the host's RBAC.
+pub fn foundation(scope: &Scope) -> Vec<Value> {
+    let labels = json!({ "pod-security.kubernetes.io/enforce": "restricted" });
+    let namespace = object(&Kind::NAMESPACE, json!({ "name": scope.namespace, "labels": labels }), Value::Null);
+    for_gitops([namespace, plugin::crd()].into_iter().chain(rbac::for_host(scope)))
+}
+
+/// The host's Deployment, its disruption budget, and the Service of its metrics.
+pub fn workload(scope: &Scope, image: &str, flags: &[String]) -> Vec<Value> {
+    let labels = json!({ "app.kubernetes.io/name": names::HOST });
+    let metadata = json!({ "name": names::HOST, "namespace": scope.namespace, "labels": labels });
+    let ports = json!([{ "name": "metrics", "port": 8080, "targetPort": "http", "protocol": "TCP" }]);
+    // Pods that are unready may always go, so that a broken host doesn't block a drain.
+    let budget = json!({ "maxUnavailable": 1, "unhealthyPodEvictionPolicy": "AlwaysAllow", "selector": { "matchLabels": labels } });
+    for_gitops([
+        object(&Kind::DEPLOYMENT, metadata.clone(), deployment(scope, image, flags, &labels)),
+        object(&Kind::DISRUPTION_BUDGET, metadata.clone(), budget),
+        object(&Kind::SERVICE, metadata, json!({ "selector": labels, "ports": ports })),
+    ])
+}
+
+/// Adds the order in which Argo CD syncs the objects, ahead of any parent. Neither it nor Flux may prune what holds
+/// users' objects, or what a rollback needs.
+pub fn for_gitops(objects: impl IntoIterator<Item = Value>) -> Vec<Value> {
+    let mark = |mut object: Value| {
+        let is_plugins = object["metadata"]["labels"].get(names::PLUGIN).is_some();
+        let (wave, is_kept) = match text(&object["kind"]) {
+            "Namespace" | "CustomResourceDefinition" => (-4, true),
+            "ConfigMap" => (-3, true),
+            "Deployment" | "PodDisruptionBudget" | "Service" => (-2, false),
+            "Plugin" => (-1, false),
+            _ => (-3, is_plugins),
+        };
+        let options = if object["kind"] == "Plugin" {
+            Some("SkipDryRunOnMissingResource=true")
+        } else {
+            is_kept.then_some("Prune=false,Delete=false")
+        };
+        let annotations = json!({
+            "argocd.argoproj.io/sync-wave": wave.to_string(),
+            "argocd.argoproj.io/sync-options": options,
+            "kustomize.toolkit.fluxcd.io/prune": is_kept.then_some("disabled"),
+        });
+        merge(&mut object["metadata"]["annotations"], &annotations);
+        object
+    };
+    objects.into_iter().map(mark).collect()
+}
+
+fn object(kind: &Kind, metadata: Value, spec: Value) -> Value {
+    let mut object = json!({ "apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata });
+    merge(&mut object, &json!({ "spec": spec }));
+    object
+}
+
+/// Refuses to delete a served CRD that has objects. A policy can't count them, so it reads each Plugin's status.
+pub fn crd_guard() -> Vec<Value> {
+    let is_served = "params.?status.?serves.orValue('') == oldObject.metadata.name";
+    let is_allowed = format!("oldObject.metadata.?annotations[?'{}'].orValue('') == 'true'", names::ALLOW_DELETE);
+    let policy = json!({
+        // With the Plugin CRD gone nothing is served, and no other CRD's deletion may then be held up.
+        "failurePolicy": "Ignore",
+        "paramKind": { "apiVersion": Kind::PLUGIN.api_version, "kind": Kind::PLUGIN.name },
+        "matchConstraints": { "resourceRules": [{
+            "apiGroups": [Kind::CRD.group()],
+            "apiVersions": ["*"],
+            "resources": [Kind::CRD.plural],
+            "operations": ["DELETE"],
+        }] },
+        "validations": [{
+            "expression": format!("!({is_served}) || params.status.?parents.orValue(1) == 0 || {is_allowed}"),
+            "reason": "Forbidden",
+            "message": format!(
+                "Operon serves objects of this CRD, and their workloads would be deleted with it. Delete them first, \
+                 after `operon eject` if the workloads are to stay, or annotate the CRD with {}=true",
+                names::ALLOW_DELETE
+            ),
+        }],
+    });
+    let every_plugin = json!({ "selector": {}, "parameterNotFoundAction": "Allow" });
+    let binding = json!({ "policyName": CRD_GUARD, "paramRef": every_plugin, "validationActions": ["Deny"] });
+    let parts = [(Kind::ADMISSION_POLICY, policy), (Kind::ADMISSION_POLICY_BINDING, binding)];
+    for_gitops(parts.map(|(kind, spec)| object(&kind, json!({ "name": CRD_GUARD }), spec)))
+}
+
+/// The arguments of a running host that someone has added, such as `--trusted-key`. An upgrade must keep them.
+pub fn added_flags(args: &Value) -> Vec<String> {
+    let (mut rest, mut added) = (items(args).iter().map(text).skip(1), Vec::new());
+    while let Some(word) = rest.next() {
+        if !["--namespace", "--listen", "--cache-dir", "--watch-namespace"]
+            .contains(&word.split('=').next().unwrap_or(word))
+        {
+            added.push(word.into());
+        } else if !word.contains('=') {
+            rest.next();
+        }
+    }
+    added
+}
+
+fn deployment(Scope { namespace, watched }: &Scope, image: &str, flags: &[String], labels: &Value) -> Value {
+    let mut args = vec!["run", "--namespace", namespace, "--listen", "0.0.0.0:8080", "--cache-dir", "/cache"];
+    args.extend(watched.iter().flat_map(|watched| ["--watch-namespace", watched]));
+    args.extend(flags.iter().map(String::as_str));
+    let probe = |path: &str| json!({ "httpGet": { "path": path, "port": "http" }, "timeoutSeconds": 5 });
+    json!({
+        "replicas": 2,
+        "selector": { "matchLabels": labels },
+        "template": {
+            "metadata": { "labels": labels },
+            "spec": {
+                "serviceAccountName": names::HOST,
+                "securityContext": { "runAsNonRoot": true, "runAsUser": 65532, "seccompProfile": { "type": "RuntimeDefault" } },
+                "topologySpreadConstraints": [{
+                    "topologyKey": "kubernetes.io/hostname",
+                    "maxSkew": 1,
+                    "whenUnsatisfiable": "ScheduleAnyway",
+                    "labelSelector": { "matchLabels": labels },
+                    "matchLabelKeys": ["pod-template-hash"],
+                }],
+                "containers": [{
+                    "name": names::HOST,
+                    "image": image,
+                    "args": args,
+                    "ports": [{ "name": "http", "containerPort": 8080 }],
+                    "livenessProbe": probe("/healthz"),
+                    "readinessProbe": probe("/readyz"),
+                    // The limit leaves room for one compile at the default limits.compileMemory.
+                    "resources": { "requests": { "cpu": "100m", "memory": "128Mi" }, "limits": { "memory": "2Gi" } },
+                    "securityContext": {
+                        "allowPrivilegeEscalation": false,
+                        "capabilities": { "drop": ["ALL"] },
+                        "readOnlyRootFilesystem": true,
+                    },
+                    "volumeMounts": [{ "name": "cache", "mountPath": "/cache" }],
+                }],
+                "volumes": [{ "name": "cache", "emptyDir": {} }],
+            },
+        },
+    })
+}

@@ -1,0 +1,4 @@
+//! The objects that put Operon and a plugin's rights into a cluster.
+
+pub mod manifests;
+pub mod rbac;

@@ -1,0 +1,198 @@
+//! The rights of the host and of each plugin. Only the CLI writes them.
+
+use std::{collections::BTreeSet, fmt};
+
+use serde_json::{Value, json};
+
+use crate::{
+    digest::Digest,
+    guest::description::Reach,
+    k8s::{kind::Kind, names, object::Object},
+};
+
+/// Where a host is, and where it works.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Scope {
+    pub namespace: String,
+    /// The only namespaces that plugins have rights in. Empty for all.
+    pub watched: Vec<String>,
+}
+
+impl Scope {
+    pub fn everywhere(namespace: &str) -> Self {
+        Self { namespace: namespace.into(), watched: Vec::new() }
+    }
+
+    /// As the host's ServiceAccount records it.
+    pub fn of(account: &Object) -> Self {
+        let watched = account.annotation(names::WATCHED).into_iter().flat_map(|names| names.split(','));
+        Self { namespace: account.name.namespace.clone(), watched: watched.map(String::from).collect() }
+    }
+
+    /// Refuses kinds that no Role can give rights on.
+    pub fn check<'a>(&self, mut kinds: impl Iterator<Item = &'a Kind>) -> Result<(), String> {
+        match kinds.find(|kind| !kind.namespaced && !self.watched.is_empty()) {
+            Some(kind) => {
+                Err(format!("{} is cluster-scoped, and the host is confined to {}", kind.name, self.watched.join(", ")))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+impl Reach {
+    /// One rule for each kind.
+    pub fn rules(&self) -> Vec<Rule> {
+        let writes =
+            self.writes.iter().map(|kind| Rule::on(kind, &["get", "list", "watch", "create", "patch", "delete"]));
+        let reads = self.reads.iter().map(|kind| Rule::on(kind, &["get", "list", "watch"]));
+        Vec::from_iter(writes.chain(reads).collect::<BTreeSet<_>>())
+    }
+}
+
+/// Verbs on one resource.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rule {
+    pub group: String,
+    pub resource: String,
+    pub subresource: Option<&'static str>,
+    pub verbs: &'static [&'static str],
+    /// Confines the rule to one object.
+    pub name: Option<String>,
+}
+
+impl Rule {
+    fn on(kind: &Kind, verbs: &'static [&'static str]) -> Self {
+        Self { group: kind.group().into(), resource: kind.plural.to_string(), subresource: None, verbs, name: None }
+    }
+
+    fn sub(self, subresource: &'static str) -> Self {
+        Self { subresource: Some(subresource), ..self }
+    }
+
+    fn only(self, name: String) -> Self {
+        Self { name: Some(name), ..self }
+    }
+
+    fn value(&self) -> Value {
+        let resource = self.subresource.map_or(self.resource.clone(), |sub| format!("{}/{sub}", self.resource));
+        let mut rule = json!({ "apiGroups": [self.group], "resources": [resource], "verbs": self.verbs });
+        if let Some(name) = &self.name {
+            rule["resourceNames"] = json!([name]);
+        }
+        rule
+    }
+}
+
+/// What the rule is about, as `kubectl auth can-i` takes it.
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.resource)?;
+        if !self.group.is_empty() {
+            write!(f, ".{}", self.group)?;
+        }
+        self.subresource.or(self.name.as_deref()).map_or(Ok(()), |part| write!(f, "/{part}"))
+    }
+}
+
+/// What the plugin's ServiceAccount needs for its parents, whatever the revision.
+pub fn parent_rules(parent: &Kind) -> Vec<Rule> {
+    vec![
+        Rule::on(parent, &["get", "list", "watch", "patch"]),
+        Rule::on(parent, &["patch"]).sub("status"),
+        // The API server asks for this before it lets a child block its owner's deletion.
+        Rule::on(parent, &["update"]).sub("finalizers"),
+        Rule::on(&Kind::EVENT, &["create", "patch"]),
+    ]
+}
+
+/// What the host needs to install a plugin's CRD.
+pub fn crd_rule(parent: &Kind) -> Rule {
+    Rule::on(&Kind::CRD, &["create", "patch"]).only(parent.resource())
+}
+
+/// What the host needs, in its own namespace, to act as the plugin.
+pub fn impersonation_rule(plugin: &str) -> Rule {
+    Rule::on(&Kind::SERVICE_ACCOUNT, &["impersonate"]).only(names::service_account(plugin))
+}
+
+/// The name of the role and binding that hold one rule set. Each set has its own, so applying the grants of a new
+/// revision takes nothing from an old one.
+fn set_name(plugin: &str, purpose: &str, rules: &[Rule]) -> String {
+    let digest = Digest::of(rules.iter().map(Rule::value).collect::<Value>().to_string());
+    format!("operon:{plugin}:{purpose}:{}", &digest.hex()[..6])
+}
+
+/// The ServiceAccount, roles and bindings for a plugin that serves `parent`.
+pub fn for_plugin(plugin: &str, scope: &Scope, parent: &Kind, reach: &Reach) -> Vec<Value> {
+    let (account, namespace) = (names::service_account(plugin), scope.namespace.as_str());
+    let mut places: Vec<_> = scope.watched.iter().map(|watched| Some(watched.as_str())).collect();
+    places.resize(places.len().max(1), None);
+    let mut sets = vec![
+        ("impersonate".to_owned(), vec![impersonation_rule(plugin)], names::HOST, vec![Some(namespace)]),
+        ("crd".to_owned(), vec![crd_rule(parent)], names::HOST, vec![None]),
+        ("parents".to_owned(), parent_rules(parent), account.as_str(), places.clone()),
+    ];
+    sets.extend(
+        reach.rules().into_iter().map(|rule| (rule.resource.clone(), vec![rule], account.as_str(), places.clone())),
+    );
+    let mut objects = vec![service_account(&account, namespace)];
+    for (purpose, rules, holder, places) in sets {
+        let name = set_name(plugin, &purpose, &rules);
+        objects.extend(places.into_iter().flat_map(|place| grant(&name, &rules, place, holder, namespace)));
+    }
+    for object in &mut objects {
+        object["metadata"]["labels"] = json!({ names::PLUGIN: plugin });
+    }
+    objects
+}
+
+/// The host's own rights: nothing on workloads or on tenants' Secrets, and no way to grant itself more.
+pub fn for_host(Scope { namespace, watched }: &Scope) -> Vec<Value> {
+    let cluster = [
+        Rule::on(&Kind::PLUGIN, &["get", "list", "watch", "patch"]),
+        Rule::on(&Kind::PLUGIN, &["patch"]).sub("status"),
+        Rule::on(&Kind::CRD, &["get", "list", "watch"]),
+        Rule::on(&Kind::EVENT, &["create", "patch"]),
+    ];
+    let own = [
+        Rule::on(&Kind::LEASE, &["get", "list", "watch", "create", "update"]),
+        Rule::on(&Kind::CONFIG_MAP, &["get", "list", "watch", "create", "update", "patch", "delete"]),
+        // For pull secrets.
+        Rule::on(&Kind::SECRET, &["get"]),
+    ];
+    let mut objects = vec![service_account(names::HOST, namespace)];
+    if !watched.is_empty() {
+        objects[0]["metadata"]["annotations"][names::WATCHED] = watched.join(",").into();
+    }
+    objects.extend(grant(names::HOST, &cluster, None, names::HOST, namespace));
+    objects.extend(grant(names::HOST, &own, Some(namespace), names::HOST, namespace));
+    objects
+}
+
+fn service_account(name: &str, namespace: &str) -> Value {
+    json!({ "apiVersion": "v1", "kind": "ServiceAccount", "metadata": { "name": name, "namespace": namespace } })
+}
+
+/// A role and its binding, cluster-wide unless `scope` names a namespace.
+fn grant(name: &str, rules: &[Rule], scope: Option<&str>, account: &str, namespace: &str) -> [Value; 2] {
+    let (role, binding, metadata) = match scope {
+        Some(scope) => (Kind::ROLE, Kind::ROLE_BINDING, json!({ "name": name, "namespace": scope })),
+        None => (Kind::CLUSTER_ROLE, Kind::CLUSTER_ROLE_BINDING, json!({ "name": name })),
+    };
+    [
+        json!({
+            "apiVersion": role.api_version,
+            "kind": role.name,
+            "metadata": metadata,
+            "rules": rules.iter().map(Rule::value).collect::<Value>(),
+        }),
+        json!({
+            "apiVersion": binding.api_version,
+            "kind": binding.name,
+            "metadata": metadata,
+            "roleRef": { "apiGroup": role.group(), "kind": role.name, "name": name },
+            "subjects": [{ "kind": "ServiceAccount", "name": account, "namespace": namespace }],
+        }),
+    ]
+}

@@ -1,0 +1,16 @@
+//! Kubernetes as it is: kinds, names, objects, managed fields, conditions, selectors, schemas and rejections.
+
+pub mod builtin;
+pub mod conditions;
+pub mod fields;
+pub mod keep;
+pub mod kind;
+mod managed_text;
+mod members;
+pub mod names;
+pub mod object;
+pub mod quantity;
+pub mod rejection;
+pub mod request;
+pub mod schema;
+pub mod selector;

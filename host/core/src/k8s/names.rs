@@ -1,0 +1,97 @@
+//! The names that users, and stored objects, depend on.
+
+pub const GROUP: &str = "operon.dev";
+pub const DEFAULT_NAMESPACE: &str = "operon-system";
+pub const DEFAULT_PLUGIN: &str = "dotnetapp";
+/// The host's ServiceAccount, Deployment, Lease and field manager.
+pub const HOST: &str = "operon";
+pub const FINALIZER: &str = "operon.dev/cleanup";
+
+/// The prefix of every label and annotation that the host owns.
+pub const PREFIX: &str = "operon.dev/";
+pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+/// On a CRD, RBAC object or ledger: the Plugin that it belongs to.
+pub const PLUGIN: &str = "operon.dev/plugin";
+/// On the host's ServiceAccount: the namespaces that it is confined to, with commas between.
+pub const WATCHED: &str = "operon.dev/watched-namespaces";
+/// On a served CRD: it may be deleted although it has objects.
+pub const ALLOW_DELETE: &str = "operon.dev/allow-delete";
+/// On a Plugin: the UID under which its ledger was last known to be stored. A backup keeps this and drops the UID.
+pub const RECORDED: &str = "operon.dev/recorded";
+/// On a child: the key that it was rendered under.
+pub const KEY: &str = "operon.dev/key";
+/// On a child: its parent by name, since a backup drops owner references.
+pub const PARENT: &str = "operon.dev/parent";
+/// On a Secret child: a digest of its data, which may stand nowhere else.
+pub const CONTENT_DIGEST: &str = "operon.dev/content-digest";
+/// On a child: what it outlasts. See [`crate::k8s::keep::Keep`].
+pub const KEEP: &str = "operon.dev/keep";
+/// On a parent: which secrets have been generated for it. A backup keeps this, so a restore never makes new ones.
+pub const GENERATED: &str = "operon.dev/generated";
+/// On a parent: it goes without its plugin's finalize hook.
+pub const SKIP_FINALIZE: &str = "operon.dev/skip-finalize";
+pub const PAUSED: &str = "operon.dev/paused";
+/// On a parent: it stays on the revision that it has.
+pub const HOLD: &str = "operon.dev/hold";
+/// On a Plugin: no further parent moves to a new revision.
+pub const ROLLOUT_PAUSED: &str = "operon.dev/rollout-paused";
+/// On a Plugin: the token of the stop that is approved.
+pub const APPROVE: &str = "operon.dev/approve";
+/// On a Plugin: a revision to go back from, and after a dot anything. Each new value is acted on once.
+pub const UNDO: &str = "operon.dev/undo";
+/// On a Plugin: each new value has a refused revision tried once more.
+pub const RETRY: &str = "operon.dev/retry";
+
+/// The field manager, and the `managed-by` label, of a plugin's children.
+pub fn manager(plugin: &str) -> String {
+    format!("{plugin}-operator")
+}
+
+/// The value of [`PARENT`].
+pub fn parent(kind: &crate::k8s::kind::Kind, name: &crate::k8s::kind::Name) -> String {
+    format!("{}/{name}", kind.resource())
+}
+
+pub fn service_account(plugin: &str) -> String {
+    format!("plugin-{plugin}")
+}
+
+/// Lower-case letters, digits and inner dashes, as in RFC 1123.
+pub fn is_dns_label(name: &str) -> bool {
+    (1..=63).contains(&name.len())
+        && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
+        && !name.starts_with('-')
+        && !name.ends_with('-')
+}
+
+pub fn is_dns_subdomain(name: &str) -> bool {
+    name.len() <= 253 && name.split('.').all(is_dns_label)
+}
+
+/// Letters, digits, `-`, `_` and `.`: the keys of children and the names of catalog entries.
+pub fn is_key(key: &str) -> bool {
+    (1..=253).contains(&key.len()) && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+}
+
+/// Whether an object of some kind could have this name.
+pub fn is_path_segment(name: &str) -> bool {
+    !matches!(name, "" | "." | "..") && name.len() <= 253 && !name.contains(['/', '%'])
+}
+
+pub fn is_label_value(value: &str) -> bool {
+    let is_edge = |character: char| character.is_ascii_alphanumeric();
+    value.is_empty() || (value.len() <= 63 && is_key(value) && value.starts_with(is_edge) && value.ends_with(is_edge))
+}
+
+/// The key of a label, or of an annotation.
+pub fn is_label_key(key: &str) -> bool {
+    let (prefix, name) = key.split_once('/').map_or((None, key), |(prefix, name)| (Some(prefix), name));
+    prefix.is_none_or(is_dns_subdomain) && !name.is_empty() && is_label_value(name)
+}
+
+/// The longest Plugin name whose [`manager`] is still a label value.
+pub const MAX_PLUGIN_NAME: usize = 54;
+
+pub fn is_plugin_name(name: &str) -> bool {
+    is_dns_label(name) && name.len() <= MAX_PLUGIN_NAME
+}

@@ -1,0 +1,22 @@
+//! The writes that a reconcile makes, as data.
+
+use serde_json::Value;
+
+use crate::k8s::{kind::Kind, object::Object};
+
+#[derive(Debug, Clone, Copy)]
+pub enum Request<'a> {
+    /// A forced server-side apply. The body carries its own preconditions.
+    Apply { kind: &'a Kind, body: &'a Value },
+    /// A merge patch that fails unless the object is still `seen`.
+    Patch { kind: &'a Kind, seen: &'a Object, patch: &'a Value },
+    /// Replaces the status, unless the object has changed. A field that the schema lacks is an error.
+    Status { kind: &'a Kind, seen: &'a Object, status: &'a Value },
+}
+
+/// A write that the API server checks and doesn't store.
+#[derive(Debug, Clone, Copy)]
+pub enum DryRun<'a> {
+    Apply { kind: &'a Kind, body: &'a Value },
+    Create { kind: &'a Kind, body: &'a Value },
+}

@@ -1,0 +1,4 @@
+//! Bringing running objects under a parent, and freeing them again.
+
+pub mod adoption;
+pub mod handover;

@@ -1,0 +1,305 @@
+//! Sends a plan's writes, and turns each refusal into the right next step.
+
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use super::{
+    Effects, End, LoadedRevision, Reconcile, Stop,
+    history::Contest,
+    plan::{self, Action, Plan, PlannedChild, Situation, Write},
+    restore,
+    status::Obstacles,
+};
+use crate::{
+    backoff::Repairs,
+    guest::{
+        output::{Child, Output},
+        program::Program,
+    },
+    json,
+    k8s::{
+        fields,
+        object::{Live, Object},
+        rejection::{ApiError, ApiResult, Meaning},
+        request::{DryRun, Request},
+    },
+    problem::{Problem, Reason},
+    units::Span,
+};
+
+/// How long a restored parent waits for its children.
+const RESTORE_TIME: Duration = Duration::from_secs(300);
+
+type Receipts = BTreeMap<String, String>;
+
+impl<'a, E: Effects> Reconcile<'a, E> {
+    pub(super) async fn carry_out(
+        &mut self,
+        revision: &Arc<LoadedRevision>,
+        output: &Output,
+        receipts: &mut Receipts,
+    ) -> Result<Obstacles, Stop> {
+        output.children.iter().for_each(|child| self.look_at(&child.address));
+        receipts.extend(self.unreported.clone());
+        receipts.retain(|key, _| output.has_key(key));
+        let (parent, live, known) = (self.parent.clone(), self.live(), receipts.clone());
+        let mut plan = plan::plan(output, self.situation(&parent, &live, &known));
+        if let Some(waiting) = self.await_restore(&plan.steps) {
+            return Ok(Obstacles { waiting: Some(waiting), is_restoring: true, ..Obstacles::default() });
+        }
+        if self.settings.keeps_order {
+            let mut verdicts = Vec::new();
+            if plan.hangs_on_verdicts() {
+                let observed = self.observed().judged_by(output);
+                verdicts = self.call(revision, "assess", Program::assess, observed).await?.children;
+            }
+            plan.order(&verdicts);
+        }
+        self.effects.hurry(plan.steps.iter().any(PlannedChild::is_repair));
+        let obstacles = self.send(output, plan).await;
+        self.effects.hurry(false);
+        receipts.extend(self.unreported.clone().into_iter().filter(|(key, _)| output.has_key(key)));
+        obstacles
+    }
+
+    /// Children change together or not at all: a Service with a new selector is an outage if its Deployment is
+    /// refused the same. So a failure stops every further change. Repairs go on, and nothing is pruned.
+    async fn send(&mut self, output: &Output, plan: Plan<'_>) -> Result<Obstacles, Stop> {
+        let (mut obstacles, mut missing_namespaces) = (Obstacles::default(), Vec::new());
+        if let Err(stop) = self.vet(&plan.steps).await {
+            obstacles.add(failure(stop)?);
+        }
+        self.waiting = output.pending.keys().cloned().collect();
+        for step in &plan.steps {
+            let (child, is_stopped) = (step.child, obstacles.failure.is_some() && step.change().is_some());
+            if !is_stopped && !missing_namespaces.contains(&&child.address.name.namespace) {
+                let Some(obstacle) = self.take(step).await.or_else(|stop| failure(stop).map(Some))? else { continue };
+                obstacles.add(obstacle);
+                if output.namespace(&child.address.name.name) == Some(child) {
+                    missing_namespaces.push(&child.address.name.name);
+                }
+            }
+            self.waiting.push(child.key.clone());
+        }
+        // What `finalize` returns is added to the children, and doesn't stand for them.
+        if obstacles.is_empty() && !self.parent.deleting {
+            for unwanted in plan.prune {
+                if let Err(stop) = self.delete(unwanted, "Pruned", "it left the plugin's output").await {
+                    obstacles.add(failure(stop)?);
+                }
+            }
+        }
+        output.first_pending().into_iter().for_each(|problem| obstacles.add(problem));
+        Ok(obstacles)
+    }
+
+    /// A restore passes over what exists, so a child made now would lose the backed-up one its count and its selector.
+    fn await_restore(&mut self, steps: &[PlannedChild]) -> Option<Problem> {
+        let missing = steps.iter().find(|step| matches!(&step.action, Action::Create(write) if !write.is_repair))?;
+        let restored = restore::restored_at(&self.parent, self.settings.manager)?;
+        let left = RESTORE_TIME
+            .checked_sub(self.effects.now().duration_since(restored).unsigned_abs())
+            .filter(|_| !self.parent.deleting)?;
+        self.history.again_in(left);
+        let message = format!(
+            "It seems to come from a backup, so {} has {} to follow it before a new one is made",
+            missing.child.address,
+            Span(RESTORE_TIME)
+        );
+        Some(Problem::new(Reason::ChildPending, message))
+    }
+
+    pub(super) fn situation<'s>(
+        &mut self,
+        parent: &'s Object,
+        live: &'s [Live],
+        receipts: &'s Receipts,
+    ) -> Situation<'s>
+    where
+        'a: 's,
+    {
+        let (parent_kind, manager) = (self.settings.parent_kind, self.settings.manager);
+        Situation {
+            parent,
+            parent_kind,
+            live,
+            receipts,
+            manager,
+            can_block_deletion: self.effects.can_block_deletion(),
+        }
+    }
+
+    /// Finds what would stop a change after an earlier one has been made. The first needs no trial. A new parent's
+    /// children are only looked for, which is far cheaper than a dry run.
+    async fn vet(&mut self, steps: &[PlannedChild<'_>]) -> Result<(), Stop> {
+        if let Some(conflict) = steps.iter().find_map(|step| match &step.action {
+            Action::Blocked(problem) if problem.reason == Reason::ChildConflict => Some(problem),
+            _ => None,
+        }) {
+            return Err(conflict.clone().into());
+        }
+        let changes: Vec<_> = steps.iter().filter_map(|step| Some((step.child, step.change()?))).collect();
+        let is_running = changes.iter().any(|(_, (_, before))| before.is_some());
+        for (child, (write, before)) in changes.into_iter().skip(1) {
+            if !is_running {
+                if self.read_child(&child.address).await?.is_some() {
+                    return Err(Stop::LookAgain);
+                }
+                continue;
+            }
+            match self.effects.dry_run(DryRun::Apply { kind: &child.address.kind, body: &write.body }).await {
+                Err(error) if error.is_not_found() || (child.recreate && error.meaning() == Meaning::Immutable) => {}
+                Err(error) => return Err(self.refused(child, write, before, error).await),
+                Ok(()) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns what the child has to wait for, if it isn't written for that.
+    pub(super) async fn take(
+        &mut self,
+        PlannedChild { child, action }: &PlannedChild<'_>,
+    ) -> Result<Option<Problem>, Stop> {
+        let (write, before) = match action {
+            Action::Unchanged => return Ok(None),
+            Action::Blocked(obstacle) => return Ok(Some(obstacle.clone())),
+            Action::Create(write) => (write, None),
+            Action::Update(write, before) => (write, Some(*before)),
+        };
+        if let Some(contest) = self.hold_back(child) {
+            return Ok(Some(contest));
+        }
+        self.confirm_parent().await?;
+        let stored = match self.apply(child, write, before).await {
+            Ok(stored) => stored,
+            Err(error) => return Err(self.refused(child, write, before, error).await),
+        };
+        self.learn(&child.address, Some(stored.clone()));
+        self.unreported.insert(child.key.clone(), plan::receipt(child, write, &stored, self.settings.manager));
+        if before.is_none_or(|before| before.resource_version != stored.resource_version) {
+            self.count_write(child, before, &stored);
+        }
+        Ok(None)
+    }
+
+    async fn apply(&mut self, child: &Child, write: &Write, before: Option<&Object>) -> ApiResult<Arc<Object>> {
+        let (kind, manager) = (&child.address.kind, self.settings.manager);
+        let is_restored = |live: &&Object| live.controller.is_none() && fields::applied_by(live, manager).is_null();
+        let Some(seen) = before.filter(is_restored) else {
+            return self.effects.write(Request::Apply { kind, body: &write.body }).await;
+        };
+        let (patch, mut body) = (&restore::rejoin(seen, kind, manager), write.body.clone());
+        let rejoined = self.effects.write(Request::Patch { kind, seen, patch }).await?;
+        body["metadata"]["resourceVersion"] = rejoined.resource_version.as_str().into();
+        self.effects.write(Request::Apply { kind, body: &body }).await
+    }
+
+    /// Says why, if this child has been written so often that the next write must wait.
+    fn hold_back(&mut self, child: &Child) -> Option<Problem> {
+        self.history.notice_marks(&self.parent);
+        let contest = self.history.contest(&child.key)?;
+        let next = Some(contest.repairs.next(&self.settings.backoff)).filter(|next| *next > Instant::now())?;
+        let cause = contest
+            .rival
+            .as_deref()
+            .unwrap_or("something removes it or its fields, or the plugin renders it differently each time");
+        let message = format!("{} keeps changing, so its repairs have slowed down: {cause}", child.address);
+        self.history.again_by(next);
+        Some(Problem::new(Reason::FieldContested, message))
+    }
+
+    fn count_write(&mut self, child: &Child, before: Option<&Object>, stored: &Object) {
+        let address = &child.address;
+        self.wrote_children = true;
+        let overridden =
+            before.map(|before| fields::overridden(before, stored, self.settings.manager)).unwrap_or_default();
+        let rival = overridden.first().map(|(manager, field)| format!("{manager} changed {field}"));
+        match (before, &rival) {
+            (None, _) => self.tell("Created", &format!("Created {address}")),
+            (_, Some(rival)) => self.tell("Repaired", &format!("Repaired {address}: {rival}")),
+            _ => self.tell("Updated", &format!("Updated {address}")),
+        }
+        let earlier = self.history.contest(&child.key).map(|contest| contest.repairs);
+        let repairs = Repairs::count(earlier, Instant::now(), &self.settings.backoff);
+        self.history.record(Contest { key: child.key.clone(), repairs, rival });
+    }
+
+    async fn refused(&mut self, child: &Child, write: &Write, before: Option<&Object>, error: ApiError) -> Stop {
+        let address = &child.address;
+        let problem = match (error.meaning(), before) {
+            (Meaning::Stale, _) => return self.look_again(address).await,
+            // The next plan does without `blockOwnerDeletion`.
+            (Meaning::OwnerKindUnknown, _) => return Stop::LookAgain,
+            (Meaning::Immutable, Some(before)) if child.recreate => return self.recreate(child, write, before).await,
+            (Meaning::Immutable, _) => Problem::new(
+                Reason::ImmutableField,
+                format!("{address} can't be changed in place, and the plugin doesn't allow recreating it: {error}"),
+            ),
+            (Meaning::Invalid, _) => Problem::new(
+                Reason::ChildRejected,
+                format!("{address} was rejected: {error}{}", self.rivals(before, &error)),
+            ),
+            _ => error.problem(&format!("write {address}")),
+        };
+        self.stop(&error, problem)
+    }
+
+    /// An apply is merged with what others have set, so the fault may be theirs.
+    fn rivals(&self, before: Option<&Object>, error: &ApiError) -> String {
+        let (Some(before), ApiError::Rejected(rejection)) = (before, error) else { return String::new() };
+        let named = rejection.details.causes.iter().find_map(|cause| {
+            let field = cause.field.split('[').next()?;
+            let managers = Vec::from_iter(fields::others_under(before, self.settings.manager, field));
+            (!managers.is_empty()).then(|| format!(". {field} was also changed by {}", managers.join(", ")))
+        });
+        named.unwrap_or_default()
+    }
+
+    /// Deletes the child only once a dry run shows that its replacement would be accepted.
+    async fn recreate(&mut self, child: &Child, write: &Write, before: &Object) -> Stop {
+        let (address, mut replacement) = (&child.address, write.body.clone());
+        for precondition in ["/metadata/uid", "/metadata/resourceVersion"] {
+            json::remove(&mut replacement, precondition);
+        }
+        match self.effects.dry_run(DryRun::Create { kind: &address.kind, body: &replacement }).await {
+            // The name is checked last, so "already exists" means that all else passed.
+            Err(ApiError::Rejected(rejection)) if rejection.reason == "AlreadyExists" => {}
+            Ok(()) => {}
+            Err(error) => {
+                let message = format!("{address} needs recreating, but its replacement is refused: {error}");
+                return self.stop(&error, Problem::new(Reason::ImmutableField, message));
+            }
+        }
+        let old = Live { kind: address.kind.clone(), object: before.clone().into() };
+        match self.delete(&old, "Recreating", "a field that can't change has to").await {
+            Ok(()) => self.look_again(address).await,
+            Err(stop) => stop,
+        }
+    }
+
+    pub(super) async fn delete(&mut self, live: &Live, reason: &str, why: &str) -> Result<(), Stop> {
+        self.confirm_parent().await?;
+        let address = live.address();
+        match self.effects.delete(live).await {
+            Ok(()) => {
+                self.learn(&address, None);
+                self.tell(reason, &format!("Deleted {address}: {why}"));
+                Ok(())
+            }
+            Err(error) if error.meaning() == Meaning::Stale => Err(self.look_again(&address).await),
+            Err(error) => Err(self.stop(&error, error.problem(&format!("delete {address}")))),
+        }
+    }
+}
+
+/// One child's failure is an obstacle, and the others go on. Any other stop ends the attempt.
+fn failure(stop: Stop) -> Result<Problem, Stop> {
+    match stop {
+        Stop::With(End::Failed(problem)) => Ok(problem),
+        other => Err(other),
+    }
+}

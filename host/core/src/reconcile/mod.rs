@@ -1,0 +1,116 @@
+//! One reconcile: observe, render, plan, carry out, assess, report.
+//!
+//! This is the only loop. The host runs it against a cluster, and every command runs it in a
+//! [simulation](crate::simulation). They differ only in their [`Effects`].
+
+mod carry_out;
+pub mod catalog;
+mod deletion;
+mod effects;
+mod history;
+mod needs;
+mod order;
+pub mod plan;
+mod report;
+mod restore;
+mod state;
+pub mod status;
+
+use std::sync::Arc;
+
+pub use effects::{Call, Effects, Event, LoadedRevision, Serving, Withdrawal};
+pub use history::History;
+use serde_json::Value;
+use state::Stop;
+pub use state::{End, Outcome, Reconcile, Settings};
+use status::{Record, Report};
+
+use crate::{
+    guest::{entries::Entries, output::Output, program::Program},
+    k8s::keep::Keep,
+    problem::Problem,
+};
+
+/// How often one reconcile starts over because something changed under it.
+const ATTEMPTS: usize = 5;
+
+/// What serving a parent came to.
+struct Served {
+    report: Report,
+    failure: Option<Problem>,
+    /// Nothing of the output is left to do.
+    is_complete: bool,
+}
+
+impl<E: Effects> Reconcile<'_, E> {
+    pub async fn run(mut self) -> Outcome {
+        for _ in 0..ATTEMPTS {
+            match self.attempt().await {
+                Ok(()) => return self.end(End::Done),
+                Err(Stop::LookAgain) => {}
+                Err(Stop::With(end)) => return self.end(end),
+            }
+        }
+        self.end(End::Interrupted)
+    }
+
+    async fn attempt(&mut self) -> Result<(), Stop> {
+        let status = self.parent.part("status");
+        if self.parent.deleting {
+            return self.release(&status).await;
+        }
+        if self.parent.is_paused() {
+            return self.report_pause(&status).await;
+        }
+        let revision = self.serving.loaded().ok_or(End::Waiting)?;
+        let Served { mut report, failure, is_complete } = match self.serve(&revision, &status).await {
+            Err(Stop::With(End::Failed(problem))) => Served {
+                report: Report::stopped_by(problem.clone(), &status),
+                failure: Some(problem),
+                is_complete: false,
+            },
+            served => served?,
+        };
+        report.record.revision = Some(revision.id.clone());
+        self.report(report, &status).await?;
+        failure.map_or(Ok(()), Err)?;
+        // If the written children don't change the render, a second reconcile would find nothing to do.
+        if is_complete && self.wrote_children && !revision.program.description.has_needs() {
+            let again = self.call(&revision, "render", Program::render, self.observed()).await;
+            self.wrote_children = again.as_ref().ok() != self.output.as_deref();
+        }
+        Ok(())
+    }
+
+    async fn serve(&mut self, revision: &Arc<LoadedRevision>, status: &Value) -> Result<Served, Stop> {
+        self.meet_needs(revision).await?;
+        let output: Arc<Output> = self.call(revision, "render", Program::render, self.observed()).await?.into();
+        self.output = Some(output.clone());
+        self.publish(&output.catalog, revision.program.description.finalizes).await?;
+
+        let mut record = Record::of(status);
+        let obstacles = self.carry_out(revision, &output, &mut record.receipts).await?;
+
+        let assessment = self.call(revision, "assess", Program::assess, self.observed().judged_by(&output)).await;
+        let (verdict, failure) = obstacles.weigh(&assessment);
+        let assessment = assessment.ok();
+        assessment.iter().flat_map(|assessment| assessment.requeue_after).for_each(|wait| self.history.again_in(wait));
+        let added = || plan::additions(&output, &self.live(), self.settings.manager).filter(|_| failure.is_none());
+        // A kept child decides on the finalizer only once it exists.
+        let is_complete = obstacles.is_empty() && !output.children.iter().any(|child| child.keep.is_unowned());
+        let report = Report { verdict, assessment, drift: obstacles.drift.or_else(added), record };
+        Ok(Served { report, failure, is_complete })
+    }
+
+    /// The finalizer is there before anything that needs cleaning up is, and until the last of that has gone.
+    async fn publish(&mut self, entries: &Entries, has_hook: bool) -> Result<(), Stop> {
+        if has_hook || !entries.is_empty() || self.live().iter().any(|live| Keep::of(&live.object).goes_with_release())
+        {
+            self.set_finalizer(true).await?;
+        } else if self.parent.has_finalizer() && self.effects.withdraw() == Withdrawal::Gone {
+            self.set_finalizer(false).await?;
+        }
+        self.effects.publish(entries);
+        Ok(())
+    }
+}

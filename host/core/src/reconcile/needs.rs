@@ -1,0 +1,73 @@
+//! Meets what a plugin's `needs` asks for: other objects, and generated secrets.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::{
+    Effects, LoadedRevision, Reconcile, Stop,
+    plan::{self, PlannedChild},
+};
+use crate::{
+    guest::{
+        needs::Needs,
+        observed::Observed,
+        program::Program,
+        secrets::{self, Recipe, Values},
+    },
+    k8s::{names, object::Object},
+};
+
+impl<E: Effects> Reconcile<'_, E> {
+    pub(super) async fn meet_needs(&mut self, revision: &Arc<LoadedRevision>) -> Result<(), Stop> {
+        let (mut needs, mut needed) = (Needs::default(), Observed::default());
+        if revision.program.description.has_needs() {
+            needs = self.call(revision, "needs", Program::needs, Observed::default()).await?;
+        }
+        self.effects.follow(&needs.objects);
+        for (key, query) in &needs.objects {
+            let found = self.effects.find(query).await;
+            let found = found.map_err(|error| self.stop(&error, error.problem(&format!("read {query}"))))?;
+            needed.relate(key, query, found, &revision.rules)?;
+        }
+        if !needs.secrets.is_empty() {
+            needed.secrets = self.generate(revision, &needs.secrets).await?;
+        }
+        self.needed = Some(needed);
+        Ok(())
+    }
+
+    /// A value is used only once it is stored. The write is guarded, so after a lost reply the next one conflicts,
+    /// and finds the value that the first stored.
+    async fn generate(&mut self, revision: &LoadedRevision, recipes: &[Recipe]) -> Result<Values, Stop> {
+        let parent = self.parent.clone();
+        let address = secrets::address(&parent.name, &revision.rules.plugin);
+        self.look_at(&address);
+        let (stored, plugin) = (self.seen_at(&address), (&revision.program.description, &revision.rules));
+        let settlement =
+            secrets::settle(recipes, (&parent, stored.as_deref()), plugin, |recipe| self.effects.draw(recipe));
+        let settlement = match settlement {
+            Ok(settlement) => settlement,
+            // Before a value is called lost, the API server is asked: the cache may lag.
+            Err(lost) => {
+                let version = |object: Option<Arc<Object>>| Some(object?.resource_version.clone());
+                let is_confirmed = version(self.read_child(&address).await?) == version(stored);
+                return Err(if is_confirmed { lost.into() } else { Stop::LookAgain });
+            }
+        };
+        if let Some(child) = &settlement.secret {
+            self.redactor.learn(&child.object);
+            if child.keep.until_finalized {
+                self.set_finalizer(true).await?;
+            }
+            let (live, receipts) = (self.live(), Default::default());
+            let action = plan::decide(child, self.situation(&parent, &live, &receipts));
+            self.take(&PlannedChild { child, action }).await?.map_or(Ok(()), Err)?;
+        }
+        if let Some(mark) = settlement.mark {
+            let patch = json!({ "metadata": { "annotations": { names::GENERATED: mark } } });
+            self.patch_parent(&patch, "record the generated secrets").await?;
+        }
+        Ok(settlement.values)
+    }
+}

@@ -1,0 +1,107 @@
+//! What two forecasts of one parent differ in.
+
+use serde_json::{Value, json};
+
+use super::changes::{ChildChange, FieldChange, Verb, masked, restricted};
+use crate::{
+    guest::{
+        output::{Child, Output},
+        redact::Redactor,
+    },
+    json,
+    k8s::kind::{Address, Kind},
+    reconcile::LoadedRevision,
+    simulation::{Forecast, Store},
+};
+
+/// The changes to the children, and to the catalog. `new` went on from `start`.
+pub fn changes(
+    old: Option<&Forecast>,
+    start: &Store,
+    new: &Forecast,
+    candidate: &LoadedRevision,
+    redactor: &Redactor,
+) -> (Vec<ChildChange>, Vec<FieldChange>) {
+    let (old, Some(last)) = (old.and_then(Forecast::output), new.output().filter(|_| new.failure.is_none())) else {
+        return Default::default();
+    };
+    let comparison = Comparison { old: old.map(AsRef::as_ref), start, new, candidate, redactor };
+    let mut children: Vec<ChildChange> = Vec::new();
+    // A child that ends as it began is still changed if an earlier round rendered it otherwise.
+    for child in new.trace.outputs.iter().rev().flat_map(|output| &output.children) {
+        let stays = last.children.iter().any(|kept| kept.address.is(&child.address));
+        if stays && children.iter().all(|known| !known.address.is(&child.address)) {
+            children.extend(comparison.change_to(child));
+        }
+    }
+    let pruned = start.children().iter().map(|live| live.address()).filter(|address| new.store.get(address).is_none());
+    children.extend(pruned.map(|address| ChildChange {
+        address,
+        verb: Verb::Prune,
+        fields: Vec::new(),
+        restarts: false,
+        may_recreate: false,
+    }));
+    let catalog = old.map(|old| masked(redactor, &json!(old.catalog), &json!(last.catalog), false));
+    (children, catalog.unwrap_or_default())
+}
+
+pub fn is_recreated(forecast: &Forecast, address: &Address) -> bool {
+    forecast.store.get(address).is_some()
+        && forecast.trace.writes.iter().any(|write| write.after.is_none() && write.address.is(address))
+}
+
+struct Comparison<'a> {
+    old: Option<&'a Output>,
+    start: &'a Store,
+    new: &'a Forecast,
+    candidate: &'a LoadedRevision,
+    redactor: &'a Redactor,
+}
+
+impl Comparison<'_> {
+    fn change_to(&self, child: &Child) -> Option<ChildChange> {
+        let (address, (before, after)) = (&child.address, self.sides(child));
+        let verb = match &before {
+            None => Verb::Create,
+            Some(_) if is_recreated(self.new, address) => Verb::Recreate,
+            Some(before) if *before == after => return None,
+            Some(_) => Verb::Update,
+        };
+        let declared =
+            self.candidate.program.description.writes.iter().filter(|declared| declared.kind == address.kind);
+        let restarts = declared.flat_map(|declared| &declared.restart_paths).any(|path| {
+            let differs = |before: &Value| before.pointer(path.as_str()) != after.pointer(path.as_str());
+            verb == Verb::Recreate || before.as_ref().is_some_and(differs)
+        });
+        let fields =
+            masked(self.redactor, &before.unwrap_or_else(|| json!({})), &after, address.kind.is(&Kind::SECRET));
+        Some(ChildChange { address: address.clone(), verb, fields, restarts, may_recreate: child.recreate })
+    }
+
+    /// The child before and after, without the fields that the candidate leaves to others, whose live values stay.
+    fn sides(&self, child: &Child) -> (Option<Value>, Value) {
+        let stored = |store: &Store| store.get(&child.address).map(|object| object.value());
+        let rendered = self.old.and_then(|old| old.children.iter().find(|old| old.address.is(&child.address)));
+        // With no render to compare with, the live object stands in for one.
+        let mut before =
+            rendered.map(|old| old.object.clone()).or_else(|| Some(restricted(&stored(self.start)?, &child.object)));
+        let mut after = child.object.clone();
+        // What a render says of a field that it leaves isn't what is stored, so for those the stored values count.
+        for path in rendered.iter().flat_map(|old| &old.leave).filter(|path| !child.leave.contains(path)) {
+            for (side, store) in
+                before.iter_mut().map(|before| (before, self.start)).chain([(&mut after, &self.new.store)])
+            {
+                json::remove(side, path.as_str());
+                stored(store)
+                    .and_then(|object| object.pointer(path.as_str()).cloned())
+                    .into_iter()
+                    .for_each(|value| json::set(side, path, value));
+            }
+        }
+        for side in before.iter_mut().chain([&mut after]) {
+            child.leave.iter().for_each(|path| drop(json::remove(side, path.as_str())));
+        }
+        (before, after)
+    }
+}

@@ -1,0 +1,165 @@
+//! The reconcile with its writes made in memory: alone for `operon test` and `render`, or laid over a cluster's objects
+//! for previews.
+
+mod apply;
+mod effects;
+mod forecast;
+mod imagine;
+#[path = "../../../../plugins/sdk/src/testing/stage.rs"]
+mod stage;
+mod store;
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use futures::FutureExt;
+use serde_json::Value;
+
+use crate::{
+    backoff::Backoff,
+    fault::Fault,
+    guest::{contract::LogLine, needs::Query, output::Output, redact::Redactor, secrets::Values},
+    k8s::{
+        kind::Address,
+        names,
+        object::{Live, Object},
+        rejection::{ApiError, ApiResult},
+        request::DryRun,
+    },
+    problem::{Problem, Reason},
+    reconcile::{End, History, LoadedRevision, Outcome, Reconcile, Serving, Settings},
+};
+
+pub use forecast::{Forecast, Forecaster};
+pub use imagine::Imagination;
+pub use stage::Stage;
+pub use store::Store;
+
+/// The time in every simulation, so that each run gives the same result.
+pub const NOW: &str = "2000-01-01T00:00:00Z";
+
+/// Each round of writes lets at least one more child past its wait, so this is also the longest chain.
+const ROUNDS: usize = 64;
+
+/// What lies under the memory. It is only read.
+pub trait Upstream {
+    fn find(&self, query: &Query) -> ApiResult<Vec<Live>>;
+
+    /// An object that isn't known as one of the parent's children.
+    fn read(&self, _address: &Address) -> ApiResult<Option<Arc<Object>>> {
+        Ok(None)
+    }
+
+    /// The object as the write would leave it. `None` lets the memory work that out.
+    fn dry_run(&self, _request: DryRun) -> ApiResult<Option<Object>> {
+        Ok(None)
+    }
+}
+
+/// An empty cluster.
+impl Upstream for () {
+    fn find(&self, _: &Query) -> ApiResult<Vec<Live>> {
+        Ok(Vec::new())
+    }
+}
+
+/// Finds what the API server would refuse in the plugin's fields of a status.
+pub type StatusCheck<'a> = &'a dyn Fn(&Value) -> Vec<Fault>;
+
+/// One write to a child. `None` is absence.
+#[derive(Debug, Clone)]
+pub struct Written {
+    pub address: Address,
+    pub before: Option<Arc<Object>>,
+    pub after: Option<Arc<Object>>,
+}
+
+/// One parent under one revision.
+pub struct Simulation<'a> {
+    pub store: Store,
+    pub status_check: Option<StatusCheck<'a>>,
+    /// With one, a written child is ready at once, and none waits for another. Without, a child has no status until it
+    /// is given one.
+    pub imagination: Option<Imagination>,
+    /// For secrets that are yet to be generated. Any other gets a stand-in.
+    pub secrets: Values,
+    pub trace: Trace,
+    revision: Arc<LoadedRevision>,
+    upstream: &'a dyn Upstream,
+    /// What the upstream has under each name that has been written, or asked about.
+    underneath: HashMap<Address, Option<Arc<Object>>>,
+}
+
+/// What has happened in a simulation, in order.
+#[derive(Default)]
+pub struct Trace {
+    pub writes: Vec<Written>,
+    pub outputs: Vec<Arc<Output>>,
+    /// The keys of the children that had to wait at some point.
+    pub waited: Vec<String>,
+    /// Each line after the name of its call.
+    pub logs: Vec<(&'static str, LogLine)>,
+    pub queries: Vec<Query>,
+    /// Knows every secret value that any reconcile saw.
+    pub redactor: Redactor,
+    /// The last write that the upstream refused.
+    pub rejection: Option<(Address, ApiError)>,
+    /// The upstream failed, or our rights in it did. The outcome then says nothing of the plugin.
+    pub trouble: Option<Problem>,
+}
+
+impl<'a> Simulation<'a> {
+    pub fn new(revision: &Arc<LoadedRevision>, store: Store, upstream: &'a dyn Upstream) -> Self {
+        Self {
+            underneath: store.children().iter().map(|live| (live.address(), Some(live.object.clone()))).collect(),
+            store,
+            status_check: None,
+            imagination: None,
+            secrets: Values::new(),
+            trace: Trace::default(),
+            revision: revision.clone(),
+            upstream,
+        }
+    }
+
+    /// One reconcile, by a host that has just started.
+    pub fn reconcile(&mut self) -> Outcome {
+        let (revision, mut history) = (self.revision.clone(), History::default());
+        let settings = Settings {
+            parent_kind: &revision.program.description.crd.kind,
+            manager: &names::manager(&revision.rules.plugin),
+            backoff: Backoff { first: Duration::ZERO, max: Duration::ZERO },
+            keeps_order: self.imagination.is_none(),
+        };
+        let (serving, parent, children) =
+            (Serving::Loaded(revision.clone()), self.store.parent().clone(), self.store.children().to_vec());
+        let reconcile = Reconcile::new(self, &mut history, settings, serving, parent, children);
+        let outcome = reconcile.run().now_or_never().expect("no effect in memory waits");
+        self.trace.outputs.extend(outcome.output.clone());
+        self.trace.redactor.absorb(&outcome.redactor);
+        self.trace.waited.extend(outcome.waiting.iter().cloned());
+        outcome
+    }
+
+    /// Reconciles until no more children are written. A failure that comes with writes may be mended by them.
+    pub fn settle(&mut self) -> Outcome {
+        let mut rounds = 1;
+        loop {
+            let earlier = self.trace.writes.len();
+            let outcome = self.reconcile();
+            let written = &self.trace.writes[earlier..];
+            let goes_on = match outcome.end {
+                _ if self.store.is_parent_gone() || self.trace.trouble.is_some() => false,
+                End::Done => outcome.is_render_outdated || written.iter().any(|write| write.after.is_none()),
+                _ => !written.is_empty(),
+            };
+            if !goes_on {
+                return outcome;
+            }
+            if rounds == ROUNDS {
+                let message = "the plugin renders its children differently each time";
+                return Outcome { end: End::Failed(Problem::new(Reason::FieldContested, message)), ..outcome };
+            }
+            rounds += 1;
+        }
+    }
+}
