@@ -16,7 +16,7 @@ pub async fn run() {
         let [deployment, service] = children(&app.name.name, &app.uid, &app.part("spec"));
         api.apply(&Kind::DEPLOYMENT, &deployment).await.unwrap();
         api.apply(&Kind::SERVICE, &service).await.unwrap();
-        api.set_status(&APP, &app, status(&app.name.name, app.generation, 0)).await.unwrap();
+        api.set_status(&APP, &app, &status(&app.name.name, app.generation, 0)).await.unwrap();
     };
     stream::iter(api.list(&APP, &Filter::default()).await.unwrap()).for_each_concurrent(AT_ONCE, serve).await;
     std::future::pending().await
