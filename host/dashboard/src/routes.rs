@@ -39,6 +39,10 @@ pub fn router(site: Arc<Site>) -> Router {
         .route("/api/rollout", call(async |site, plugin, _| site.rollout(plugin).await))
         .route("/api/diff", call(async |site, plugin, _| site.diff(plugin).await))
         .route("/api/steer", call(Site::steer))
+        .route(
+            "/api/{*unknown}",
+            call(async |_, _, _| Err(Refusal(StatusCode::NOT_FOUND, "There is no such call".into()).into())),
+        )
         .method_not_allowed_fallback(not_found)
         .fallback(not_found)
         .layer(from_fn_with_state(site.clone(), guard::with_token))
