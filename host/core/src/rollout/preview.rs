@@ -90,7 +90,7 @@ impl Previewer<'_> {
             let sort = sort_of(&preview, &new);
             let trial = trials.0.lock().unwrap_or_else(PoisonError::into_inner).entry(sort).or_default().clone();
             let failure = trial.get_or_init(|| {
-                let failure = self.try_as_new(&today, current)?;
+                let failure = self.try_as_new(&today, &new.store, current)?;
                 Ok(failure.map(|why| format!("with no children, as a new app is: {}", preview.generalise(&why))))
             });
             preview.failure = failure.clone()?;
@@ -134,14 +134,22 @@ impl Previewer<'_> {
         store.with_parent(parent).unwrap_or_else(|_| store.clone())
     }
 
-    /// Why the candidate can't start this parent from nothing, where its own revision can.
-    fn try_as_new(&self, today: &Store, current: Option<Forecaster>) -> Result<Option<String>, Problem> {
+    /// Why the candidate can't start this parent from nothing, where its own revision can. `served` is what the
+    /// candidate makes of the parent as it is.
+    fn try_as_new(
+        &self,
+        today: &Store,
+        served: &Store,
+        current: Option<Forecaster>,
+    ) -> Result<Option<String>, Problem> {
         let mut new = today.parent().value();
         json::merge(&mut new, &json!({ "metadata": { "generation": 1, "finalizers": null }, "status": null }));
         let Ok(empty) = today.with_parent(new).map(|store| store.without_children()) else { return Ok(None) };
-        let Some(failure) = self.candidate.run(&self.with_new_defaults(&empty, current))?.failure else {
-            return Ok(None);
-        };
+        let trial = self.candidate.run(&self.with_new_defaults(&empty, current))?;
+        // Once it has all the children that the parent is served with, what it misses is what only a cluster adds.
+        let has = |child: &Live| trial.store.children().iter().any(|made| made.key() == child.key());
+        let is_stuck = trial.trace.writes.is_empty() || !served.children().iter().all(has);
+        let Some(failure) = trial.failure.filter(|_| is_stuck) else { return Ok(None) };
         let today = current.map(|current| current.run(&empty)).transpose()?;
         Ok(today.is_none_or(|today| today.failure.is_none()).then_some(failure.message))
     }

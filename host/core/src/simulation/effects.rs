@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{NOW, Simulation, Written, apply};
+use super::{Imagination, NOW, Simulation, Written, apply};
 use crate::{
     guest::{needs::Query, program::Transcript, secrets::Recipe},
     json,
@@ -164,7 +164,11 @@ impl Simulation<'_> {
             }
         };
         let Err(error) = answer else { return answer };
+        let is_later_round = !self.trace.outputs.is_empty();
         match error.meaning() {
+            // It may need a child that exists only in memory, or hold a value that was only imagined.
+            Meaning::Forbidden if is_later_round && !error.is_lack_of_rights() => return Ok(None),
+            Meaning::Invalid if is_later_round && self.imagination == Some(Imagination::Generous) => return Ok(None),
             // Its namespace is a child too, and is yet to be made. Or things have moved on, as they will again.
             _ if error.is_not_found() || error.is_namespace_terminating() => return Ok(None),
             Meaning::Stale | Meaning::OwnerKindUnknown => return Ok(None),

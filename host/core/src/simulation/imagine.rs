@@ -25,6 +25,10 @@ impl Imagination {
         }
         if of.field("status").is_some() {
             let (mut healthy, generation) = (Stage::Ready.status(object), object["metadata"]["generation"].clone());
+            if object["kind"] == "Deployment" {
+                let holds = |name: &str| json!({ "type": name, "status": "True" });
+                healthy["conditions"] = json!([holds("Available"), holds("Progressing")]);
+            }
             // An object that exists has the conditions that its own controller writes.
             if !json::items(&object["status"]["conditions"]).is_empty() {
                 json::remove(&mut healthy, "/conditions");
