@@ -17,6 +17,16 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 tests/node/cluster.sh up
 trap 'tests/node/cluster.sh down; rm -rf "$scratch"' EXIT
-tests/node/images.sh "$NODE_HOME/tools/bin/busybox" "$scratch"
-for archive in "$image" "$scratch"/*.tar; do tests/node/cluster.sh exec ctr images import "$archive"; done
+
+# The apps' images are slow to build, so they are kept until something that goes into them changes. The SDK is installed
+# first, since one install can't run inside another.
+sources=(samples/greeter-api/*.{cs,csproj,config} deploy/image/{libraries,pack}.sh tests/node/images.sh)
+apps=$(pinned_folder app-images "$(scripts/dotnet.sh --root)" "$(cat "${sources[@]}")")
+build_apps() {
+  tests/node/images.sh "$NODE_HOME/tools/bin/busybox" "$scratch"
+  mkdir "$apps"
+  mv "$scratch"/*.tar "$apps"
+}
+install_once "$apps" build_apps
+for archive in "$image" "$apps"/*.tar; do tests/node/cluster.sh exec ctr images import "$archive"; done
 tests/node/cluster.sh exec tests/node/checks.sh "$scratch"
