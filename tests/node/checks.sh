@@ -6,34 +6,24 @@ set -euo pipefail
 scratch=$1
 # shellcheck source=scripts/steps.sh
 source scripts/steps.sh
+# shellcheck source=tests/node/evidence.sh
+source tests/node/evidence.sh
+# shellcheck source=tests/node/load.sh
+source tests/node/load.sh
 finish() {
-  (($? == 0)) || { kubectl get plugins,dotnetapps,pods,events -A; kubectl -n operon-system logs --tail 30 -l app.kubernetes.io/name; }
+  (($? == 0)) || print_evidence
   jobs -pr | xargs -r kill
 }
 trap finish EXIT
+start_timeline
 
 address() { kubectl get service "$1" -o 'jsonpath={.spec.clusterIP}'; }
 answers() { [[ $(curl -fsS --max-time 2 "http://$(address "$1")/") == *"$2"* ]]; }
+# kube-proxy learns of a Service's pods some time after they are Ready, and until then it refuses connections.
+is_routed() { iptables-save -t nat | grep -E "\"$1(:[a-z]+)? -> "; }
 app_pods() { kubectl get pods -o 'jsonpath={range .items[*]}{.metadata.uid} {.status.containerStatuses[*].restartCount}{"\n"}{end}'; }
 has_pods() { (($(kubectl get pods -o name "${@:2}" | wc -l) == $1)); }
 upgrade() { show helm upgrade --install operon deploy/helm/operon -n operon-system --set image.repository=localhost/operon --wait "$@"; }
-
-# Requests go to a Service, one after another, until stop_load, which fails if any was lost.
-start_load() {
-  local url
-  url=http://$(address "$1")/
-  touch "$scratch/loading"
-  while [[ -e $scratch/loading ]]; do
-    curl -sS -o /dev/null --max-time 5 -w '%{http_code}\n' "$url" 2>&1 || true
-  done >"$scratch/answers" &
-  load=$!
-}
-stop_load() {
-  rm "$scratch/loading"
-  wait "$load"
-  sort "$scratch/answers" | uniq -c
-  (($(wc -l <"$scratch/answers") > 100)) && fails grep -qv '^200$' "$scratch/answers"
-}
 
 step "Helm installs two hosts, under the restricted Pod Security level"
 kubectl create namespace operon-system
@@ -41,6 +31,7 @@ kubectl label namespace operon-system pod-security.kubernetes.io/enforce=restric
 upgrade --set 'extraArgs={--log-format=json}'
 kubectl wait plugin/dotnetapp --for=condition=Ready --timeout=2m
 is '2 operon' '{.status.readyReplicas} {.spec.template.spec.serviceAccountName}' -n operon-system deployment operon
+await "a route to the hosts" is_routed operon-system/operon
 curl -fsS "http://$(kubectl -n operon-system get service operon -o 'jsonpath={.spec.clusterIP}'):8080/metrics" | grep '^operon_leader'
 say "Neither has compiled anything:"
 caches=(/var/lib/kubelet/pods/*/volumes/kubernetes.io~empty-dir/cache/compiled)
