@@ -71,18 +71,29 @@ async fn nothing_is_written_at_rest_on_a_resync_or_after_a_restart() {
 
 #[tokio::test]
 async fn failures_back_off_by_doubling_up_to_the_limit() {
-    let (world, _host, proxy) = World::proxied(&["--backoff=200ms", "--max-backoff=800ms"]).await;
-    let failing = proxy.inject("PATCH /services/greeter", Fault::Refuse(500));
-    world.apply(&app("greeter", json!({}))).await;
-    assert_has(&world.becomes(&APP, "greeter", "ApiError").await, &["Service default/greeter", "the proxy says 500"]);
-    let tries =
-        eventually("six tries", async || when(proxy.seen("PATCH /services/greeter"), |tries| tries.len() >= 6)).await;
-    // Lower bounds only: a busy machine makes waits longer, never shorter.
-    for (pair, least) in tries.windows(2).zip([200, 400, 800, 800, 800]) {
-        assert!(pair[1].at.duration_since(pair[0].at).as_millis() >= least, "{tries:#?}");
-    }
-    drop(failing);
-    world.exists(&SERVICE, "greeter").await;
+    const WAITS: [i128; 5] = [400, 800, 1600, 1600, 1600];
+    let (world, _host, proxy) = World::proxied(&["--backoff=400ms", "--max-backoff=1600ms"]).await;
+    // A busy machine makes a wait longer, never shorter. So each must reach its lower bound every time, and its upper
+    // bound once. An app that misses an upper bound is followed by another.
+    let (mut shortest, mut apps) = ([i128::MAX; 5], 0);
+    eventually(&format!("each wait to be less than 1.5 times {WAITS:?} ms"), async || {
+        apps += 1;
+        let (name, request) = (format!("app-{apps}"), format!("PATCH /services/app-{apps}?"));
+        let failing = proxy.inject(&request, Fault::Refuse(500));
+        world.apply(&app(&name, json!({}))).await;
+        let message = world.becomes(&APP, &name, "ApiError").await;
+        assert_has(&message, &[&format!("Service default/{name}"), "the proxy says 500"]);
+        let tries = eventually("six tries", async || when(proxy.seen(&request), |tries| tries.len() >= 6)).await;
+        for ((pair, least), shortest) in tries.windows(2).zip(WAITS).zip(&mut shortest) {
+            let waited = pair[1].at.duration_since(pair[0].at).as_millis();
+            assert!(waited >= least, "{tries:#?}");
+            *shortest = waited.min(*shortest);
+        }
+        drop(failing);
+        world.exists(&SERVICE, &name).await;
+        when(shortest, |shortest| shortest.iter().zip(WAITS).all(|(waited, least)| *waited < least * 3 / 2))
+    })
+    .await;
 }
 
 #[tokio::test]
