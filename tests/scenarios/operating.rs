@@ -1,6 +1,6 @@
 //! Seeing and steering a host.
 
-use std::process::Command;
+use std::{collections::BTreeSet, process::Command};
 
 use operon_core::{problem::Reason, progress::Phase};
 
@@ -40,10 +40,6 @@ async fn health_and_metrics_tell_how_each_host_is_doing() {
     let (_, metrics) = leader.http("/metrics").await;
     assert!(!metrics.contains("greeter") && !metrics.contains("contradictory"));
     Ran::with_stdin(Command::new("promtool").args(["check", "metrics"]), metrics.as_bytes()).ok();
-    let manual = std::fs::read_to_string(repository("docs/operating.md")).unwrap();
-    for name in metrics.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()) {
-        assert!(manual.contains(&format!("`{name}`")), "docs/operating.md doesn't list {name}");
-    }
 
     let status =
         world.until(&Kind::PLUGIN, "dotnetapp", |plugin| plugin["status"]["ready"] == "0/2").await["status"].take();
@@ -55,6 +51,16 @@ async fn health_and_metrics_tell_how_each_host_is_doing() {
             text(&status["revision"])
         )],
     );
+
+    // A metric shows once it has a series, and only a trap is still lacking.
+    world.install(&guest("puppet"), json!({}), &["--wait"]).await.ok();
+    world.puppet("p", json!({ "render": "panic" }), "PluginTrapped").await;
+    eventually("the metrics of docs/operating.md, and no others", async || {
+        let (_, metrics) = leader.http("/metrics").await;
+        let names = metrics.lines().filter_map(|line| Some(line.strip_prefix("# TYPE ")?.split(' ').next()?.into()));
+        when(names.collect::<BTreeSet<String>>(), |names| *names == host::documented_metrics())
+    })
+    .await;
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 //! `operon run`, with only the rights that `operon setup` grants.
 
 use std::{
+    collections::BTreeSet,
     fs,
     io::{Read, Write},
     net::TcpStream,
@@ -11,12 +12,19 @@ use std::{
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{HOST_NAMESPACE, Proxy, World, eventually, operon, when};
+use super::{HOST_NAMESPACE, Proxy, World, eventually, operon, repository, when};
 
-/// It ends with its cluster.
+/// It ends with its world.
 pub struct Host {
     process: Child,
     log: PathBuf,
+}
+
+/// The names in the manual's table, which a scenario holds equal to the host's.
+pub fn documented_metrics() -> BTreeSet<String> {
+    let manual = fs::read_to_string(repository("docs/operating.md")).unwrap();
+    let cells = manual.lines().filter(|row| row.starts_with("| `operon_")).filter_map(|row| row.split('|').nth(1));
+    cells.flat_map(|cell| cell.split(',')).map(|name| name.trim_matches([' ', '`']).into()).collect()
 }
 
 impl World {
@@ -82,12 +90,15 @@ impl Host {
         (answer[9..12].parse().unwrap(), answer.split_once("\r\n\r\n").unwrap().1.into())
     }
 
-    /// The sum of a metric over the series that have all of these labels.
+    /// The sum of a metric over the series that have all of these labels. Fails if the host has no such metric.
     pub async fn metric(&self, name: &str, labels: &[&str]) -> f64 {
+        // A scrape leaves out a metric that has no series yet, so it can't tell that from a wrong name.
+        let family = ["_count", "_sum", "_bucket"].iter().find_map(|part| name.strip_suffix(part)).unwrap_or(name);
+        assert!(documented_metrics().contains(family), "the host has no metric {name}: see docs/operating.md");
         let (_, metrics) = self.http("/metrics").await;
-        let series = metrics.lines().filter(|line| {
-            line.split(['{', ' ']).next() == Some(name) && labels.iter().all(|label| line.contains(label))
-        });
+        let named: Vec<_> = metrics.lines().filter(|line| line.split(['{', ' ']).next() == Some(name)).collect();
+        assert!(!named.is_empty() || !metrics.contains(&format!("# TYPE {family} ")), "{family} has no series {name}");
+        let series = named.iter().filter(|line| labels.iter().all(|label| line.contains(label)));
         series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
     }
 
