@@ -10,7 +10,8 @@ const QUICK: [&str; 3] = ["--lease-duration=6s", "--renew-deadline=4s", "--lease
 #[tokio::test]
 async fn a_leader_that_cannot_renew_starts_no_write_after_its_deadline_and_exits() {
     let (world, mut host, proxy) = World::proxied(&[QUICK.as_slice(), &["--workers=1"]].concat()).await;
-    let _slow = proxy.inject("PATCH", Fault::Delay(Duration::from_millis(100)));
+    let delay = Duration::from_millis(100);
+    let _slow = proxy.inject("PATCH", Fault::Delay(delay));
     for number in 0..60 {
         world.apply(&app(&format!("app-{number}"), json!({}))).await;
     }
@@ -22,7 +23,15 @@ async fn a_leader_that_cannot_renew_starts_no_write_after_its_deadline_and_exits
         world.audit().into_iter().rfind(|write| write.resource == "leases" && write.succeeded()).unwrap().received;
     let last_write = proxy.seen("PATCH").pop().unwrap().at;
     assert!(last_write > renewed, "the host wasn't at work");
-    assert!(last_write < renewed + SignedDuration::from_millis(4100), "{last_write} is past the deadline of {renewed}");
+    assert!(last_write < renewed + SignedDuration::from_secs(6), "{last_write} is past the Lease of {renewed}");
+    // A write may be slow to arrive, so its arrival doesn't tell when it started. But the one worker starts a write only
+    // when the one before has been answered, and no load makes that answer early.
+    let workers = proxy.seen("PATCH /namespaces/default/ !/events");
+    let earliest_start = workers[workers.len() - 2].at + delay;
+    assert!(
+        earliest_start < renewed + SignedDuration::from_secs(4),
+        "{earliest_start} is past the deadline of {renewed}"
+    );
     assert!(world.list(&DEPLOYMENT, "").await.len() < 60);
 }
 
@@ -45,25 +54,29 @@ async fn a_leader_that_was_frozen_past_its_deadline_writes_nothing_when_it_wakes
 async fn a_wrong_clock_in_the_lease_brings_neither_early_takeover_nor_endless_wait() {
     let world = World::new().await;
     for hours in [-1, 1] {
-        let renew = async || {
-            let time = format!("{:.6}", Timestamp::now() + SignedDuration::from_hours(hours));
-            let spec = json!({ "holderIdentity": "other", "leaseDurationSeconds": 3, "renewTime": time });
-            let before = Timestamp::now();
-            world.apply(&object(&Kind::LEASE, LEASE, json!({ "spec": spec }))).await;
-            before
-        };
-        let mut last_renewal = renew().await;
+        let time = || format!("{:.6}", Timestamp::now() + SignedDuration::from_hours(hours));
+        let spec = json!({ "holderIdentity": "other", "leaseDurationSeconds": 4, "renewTime": time() });
+        let mut last_renewal = Timestamp::now();
+        world.apply(&object(&Kind::LEASE, LEASE, json!({ "spec": spec }))).await;
         // Its own duration is shorter than the Lease's, which is the one that counts.
-        let mut host = world.host(&["--lease-duration=1s", "--renew-deadline=900ms", "--lease-retry=100ms"]).await;
+        let mut host = world.host(&["--lease-duration=3s", "--renew-deadline=2s", "--lease-retry=100ms"]).await;
         host.says("following other").await;
-        for _ in 0..8 {
+        // For longer than the Lease lasts. Should this test stall for that long, the host is right to take over, so
+        // only the renewals that came before its claim count.
+        for _ in 0..10 {
             let_pass(0.5).await;
-            last_renewal = renew().await;
+            let before = Timestamp::now();
+            let lease = world.patch(&Kind::LEASE, LEASE, json!({ "spec": { "renewTime": time() } })).await;
+            if lease["spec"]["holderIdentity"] == "other" {
+                last_renewal = before;
+            }
         }
-        assert!(!host.has_led());
         let identity = host.leads().await;
-        let claim = world.audit().into_iter().find(|write| write.host == identity).unwrap();
-        assert!(claim.received >= last_renewal + SignedDuration::from_secs(3));
+        let claim = eventually("its claim in the audit log", async || {
+            world.audit().into_iter().find(|write| write.host == identity && write.succeeded()).ok_or("none".into())
+        })
+        .await;
+        assert!(claim.received >= last_renewal + SignedDuration::from_secs(4), "{claim:?} after {last_renewal}");
         host.kill();
     }
 }
