@@ -16,7 +16,7 @@ use std::{
 pub use binaries::{Binaries, KUBERNETES_VERSION};
 pub use credentials::Credentials;
 use kube::{Client, Config, config::Kubeconfig};
-use processes::Group;
+use processes::{Folder, Group};
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
@@ -52,25 +52,41 @@ pub struct Cluster {
     flags: Vec<String>,
     api_server: Option<Child>,
     node: JoinSet<()>,
-    group: Group,
+    /// The controller manager, and whatever [`Cluster::spawn`] has started.
+    clients: Group,
+    /// etcd and the API server.
+    servers: Group,
+    /// Last, so that it is dropped once nothing writes to it.
+    folder: Folder,
 }
 
 impl Cluster {
     /// Starts etcd and the API server, with `flags` added to the API server's. Relative paths in them are in
     /// [`Cluster::dir`].
     pub async fn start(binaries: Binaries, flags: Vec<String>) -> Result<Self, Error> {
-        let mut group = Group::new()?;
+        let folder = Folder::new()?;
+        let (clients, mut servers) = (Group::new(&folder)?, Group::new(&folder)?);
         let credentials = Credentials::new()?;
-        credentials.write_to(group.dir())?;
+        credentials.write_to(folder.path())?;
         // Sockets in the private folder, since etcd asks for no credentials. It wants their names to look like hosts.
         let mut etcd = Command::new(binaries.path("etcd"));
         etcd.args(["--data-dir=etcd", "--logger=zap", "--log-level=warn", "--unsafe-no-fsync"])
             .args(["--listen-client-urls=unix://etcd:1", "--advertise-client-urls=unix://etcd:1"])
             .args(["--listen-peer-urls=unix://etcd:2", "--initial-advertise-peer-urls=unix://etcd:2"])
             .arg("--initial-cluster=default=unix://etcd:2");
-        group.keep("etcd", &mut etcd)?;
+        servers.keep("etcd", &mut etcd)?;
 
-        let mut cluster = Self { binaries, credentials, port: 0, flags, api_server: None, node: JoinSet::new(), group };
+        let mut cluster = Self {
+            binaries,
+            credentials,
+            port: 0,
+            flags,
+            api_server: None,
+            node: JoinSet::new(),
+            clients,
+            servers,
+            folder,
+        };
         // Another process can take the port between our look and the server's bind.
         for attempts_left in (0..3).rev() {
             cluster.port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
@@ -94,7 +110,7 @@ impl Cluster {
                 format!("--controllers={CONTROLLERS}"),
                 "--feature-gates=DeploymentReplicaSetTerminatingReplicas=true".into(),
             ]);
-        self.group.keep("kube-controller-manager", &mut manager)?;
+        self.clients.keep("kube-controller-manager", &mut manager)?;
         let client = self.client().await?;
         node::register(&client).await.map_err(client_error)?;
         self.node.spawn(node::run(client));
@@ -123,7 +139,7 @@ impl Cluster {
             // This etcd can't serve streaming lists. The second gate is on by default from Kubernetes 1.35.
             .arg("--feature-gates=WatchList=false,DeploymentReplicaSetTerminatingReplicas=true")
             .args(&self.flags);
-        self.api_server = Some(self.group.spawn("kube-apiserver", &mut server)?);
+        self.api_server = Some(self.servers.spawn("kube-apiserver", &mut server)?);
         self.wait_for("kube-apiserver", "/readyz").await?;
         self.wait_for("kube-apiserver", "/api/v1/namespaces/default").await
     }
@@ -145,23 +161,35 @@ impl Cluster {
     /// Names a part of the control plane that has ended.
     pub fn ended(&mut self) -> Option<&'static str> {
         let api_server = self.api_server.as_mut().is_some_and(|server| !matches!(server.try_wait(), Ok(None)));
-        self.group.ended().or(api_server.then_some("kube-apiserver"))
+        self.servers.ended().or(self.clients.ended()).or(api_server.then_some("kube-apiserver"))
     }
 
     /// The last lines that the process of this name printed.
     pub fn log_tail(&self, name: &str) -> String {
-        let log = fs::read_to_string(self.group.log_path(name)).unwrap_or_default();
+        let log = fs::read_to_string(self.servers.log_path(name)).unwrap_or_default();
         let lines: Vec<_> = log.lines().collect();
         lines[lines.len().saturating_sub(30)..].join("\n")
     }
 
     /// Starts a process that ends with the cluster. It runs in [`Cluster::dir`] and prints to `<name>.log` there.
     pub fn spawn(&self, name: &str, command: &mut Command) -> Result<Child, Error> {
-        Ok(self.group.spawn(name, command)?)
+        Ok(self.clients.spawn(name, command)?)
+    }
+
+    /// Ends the controller manager, the simulated node and whatever [`Cluster::spawn`] has started. etcd and the API
+    /// server go on.
+    pub fn end_clients(&mut self) -> Result<(), Error> {
+        (self.node, self.clients) = (JoinSet::new(), Group::new(&self.folder)?);
+        Ok(())
+    }
+
+    /// Where etcd serves its clients, with no credentials.
+    pub fn etcd_socket(&self) -> PathBuf {
+        self.dir().join("etcd:1")
     }
 
     pub fn dir(&self) -> &Path {
-        self.group.dir()
+        self.folder.path()
     }
 
     pub fn url(&self) -> String {

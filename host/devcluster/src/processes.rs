@@ -1,4 +1,6 @@
 //! Processes and a folder that don't outlive this process, however it ends.
+//!
+//! Each is looked after by a shell that waits on a pipe that only this process holds, so even `kill -9` sets it off.
 
 use std::{
     fs::File,
@@ -10,43 +12,57 @@ use std::{
 
 use tempfile::TempDir;
 
-/// Two shells wait on pipes that only this process holds, so even `kill -9` sets them off. One leads the process
-/// group and kills it. The other stands outside it and removes the folder.
-pub struct Group {
-    reaper: Child,
+fn on_exit(action: &str, dir: &Path) -> io::Result<Child> {
+    let mut shell = Command::new("/bin/sh");
+    shell.arg("-c").arg(format!("trap '' HUP INT TERM; read _; {action}")).env("DIR", dir);
+    shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn()
+}
+
+/// A private temporary folder.
+pub struct Folder {
     sweeper: Child,
-    kept: Vec<(&'static str, Child)>,
     dir: TempDir,
 }
 
-impl Group {
+impl Folder {
     pub fn new() -> io::Result<Self> {
         let dir =
             tempfile::Builder::new().prefix("operon-dev-").permissions(PermissionsExt::from_mode(0o700)).tempdir()?;
-        let on_exit = |action: &str| {
-            let mut shell = Command::new("/bin/sh");
-            shell.arg("-c").arg(format!("trap '' HUP INT TERM; read _; {action}")).env("DIR", dir.path());
-            shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn()
-        };
-        Ok(Self {
-            reaper: on_exit("kill -9 0")?,
-            sweeper: on_exit(r#"sleep 1; rm -rf "$DIR""#)?,
-            kept: Vec::new(),
-            dir,
-        })
+        Ok(Self { sweeper: on_exit(r#"sleep 1; rm -rf "$DIR""#, dir.path())?, dir })
     }
 
-    pub fn dir(&self) -> &Path {
+    pub fn path(&self) -> &Path {
         self.dir.path()
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        let _ = self.sweeper.kill();
+        let _ = self.sweeper.wait();
+    }
+}
+
+/// A process group that runs in a folder, and logs there.
+pub struct Group {
+    /// Leads the group.
+    reaper: Child,
+    kept: Vec<(&'static str, Child)>,
+    dir: PathBuf,
+}
+
+impl Group {
+    pub fn new(folder: &Folder) -> io::Result<Self> {
+        Ok(Self { reaper: on_exit("kill -9 0", folder.path())?, kept: Vec::new(), dir: folder.path().into() })
     }
 
     pub fn log_path(&self, name: &str) -> PathBuf {
-        self.dir().join(format!("{name}.log"))
+        self.dir.join(format!("{name}.log"))
     }
 
     pub fn spawn(&self, name: &str, command: &mut Command) -> io::Result<Child> {
         let log = File::options().create(true).append(true).open(self.log_path(name))?;
-        command.current_dir(self.dir()).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+        command.current_dir(&self.dir).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
         command
             .process_group(self.reaper.id() as i32)
             .spawn()
@@ -70,7 +86,5 @@ impl Drop for Group {
         let group = Pid::from_child(&self.reaper);
         let _ = kill_process_group(group, Signal::KILL);
         while waitpgid(group, WaitOptions::empty()).is_ok() {}
-        let _ = self.sweeper.kill();
-        let _ = self.sweeper.wait();
     }
 }
