@@ -1,6 +1,6 @@
 //! Real components that misbehave.
 
-use std::fs;
+use std::{fs, sync::LazyLock};
 
 use operon_core::{digest::Digest, guest::limits::Limits};
 
@@ -38,8 +38,10 @@ fn puppet_with(old: &str, new: &str) -> Vec<u8> {
 
 /// Takes far longer than a second, and far more than 64 MiB, to compile.
 fn costly() -> Vec<u8> {
-    let step = "(if (local.get 0) (then (local.set 1 (i32.load (local.get 1)))))";
-    describing("", &step.repeat(300_000))
+    const STEP: &str = "(if (local.get 0) (then (local.set 1 (i32.load (local.get 1)))))";
+    // It takes seconds even to assemble.
+    static COMPONENT: LazyLock<Vec<u8>> = LazyLock::new(|| describing("", &STEP.repeat(300_000)));
+    COMPONENT.clone()
 }
 
 #[tokio::test]
