@@ -4,8 +4,6 @@ mod servers;
 
 use crate::harness::*;
 
-const DATABASE: Kind = Kind::known("data.operon.dev/v1alpha1", "Database", "databases", true);
-
 #[tokio::test]
 async fn it_runs_refuses_what_is_unsafe_and_goes_after_a_final_backup() {
     let (mut world, _host) = World::serving(&[]).await;

@@ -1,9 +1,11 @@
-//! Each scenario gets a control plane of its own, and runs the `operon` binary against it.
+//! Each scenario has a control plane to itself, and runs the `operon` binary against it.
 
 pub mod audit;
 pub mod desk;
+mod etcd;
 pub mod host;
 pub mod objects;
+mod plane;
 pub mod proxy;
 pub mod registry;
 
@@ -19,7 +21,7 @@ pub use operon_core::{
     json::{items, text},
     k8s::kind::{Kind, Name},
 };
-use operon_devcluster::{Binaries, Cluster};
+use operon_devcluster::Binaries;
 pub use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -27,6 +29,7 @@ pub use self::{
     desk::Desk,
     host::Host,
     objects::*,
+    plane::Plane,
     proxy::{Fault, Proxy},
 };
 
@@ -189,28 +192,27 @@ pub async fn let_pass(seconds: f64) {
 }
 
 pub struct World {
-    pub cluster: Cluster,
+    pub cluster: Plane,
     /// The administrator, with the field manager `test`.
     pub api: Api,
+    audit: audit::Beginning,
     scratch: TempDir,
 }
 
 impl World {
-    /// An API server with nothing of Operon in it, and no controllers.
+    /// A new API server with nothing of Operon in it, and no controllers. No other scenario has it, before or after.
     pub async fn bare() -> Self {
-        let scratch = tempfile::tempdir().unwrap();
-        let cluster =
-            Cluster::start(binaries(), audit::flags(scratch.path())).await.unwrap_or_else(|error| panic!("{error}"));
-        Self { api: connect(&cluster.kubeconfig()).await, cluster, scratch }
+        Self::on(Plane::own().await).await
     }
 
     /// After `operon setup`, with no host yet.
     pub async fn new() -> Self {
-        let world = Self::bare().await;
-        // The guard has the API server list its kinds before DotnetApp is one. It would then take 30 s to learn of that,
-        // and meanwhile cost each child a second write.
-        world.operon(&["setup", "--no-deployment", "--no-crd-guard"]).await.ok();
-        world
+        Self::on(Plane::shared().await).await
+    }
+
+    async fn on(cluster: Plane) -> Self {
+        let (api, audit) = (connect(&cluster.kubeconfig()).await, audit::Beginning::now(&cluster));
+        Self { cluster, api, audit, scratch: tempfile::tempdir().unwrap() }
     }
 
     /// With a host that serves DotnetApp.
@@ -388,14 +390,17 @@ impl World {
 }
 
 impl Drop for World {
+    /// A failed scenario shows the logs of its own hosts, and no earlier scenario's.
     fn drop(&mut self) {
-        if std::thread::panicking() {
-            let logs = fs::read_dir(self.cluster.dir()).into_iter().flatten().flatten();
-            for name in logs
-                .filter_map(|log| Some(log.file_name().to_str()?.strip_suffix(".log")?.to_owned()))
-                .filter(|name| name.starts_with("host"))
+        for file in fs::read_dir(self.cluster.dir()).into_iter().flatten().flatten() {
+            let name = file.file_name();
+            if let Some(host) = name.to_str().and_then(|name| name.strip_suffix(".log"))
+                && host.starts_with("host")
             {
-                eprintln!("--- {name}\n{}", self.cluster.log_tail(&name));
+                if std::thread::panicking() {
+                    eprintln!("--- {host}\n{}", self.cluster.log_tail(host));
+                }
+                let _ = fs::remove_file(file.path());
             }
         }
     }

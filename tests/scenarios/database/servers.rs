@@ -11,7 +11,6 @@ use std::{
 
 use rustix::process::{Pid, Signal, geteuid, kill_process};
 
-use super::DATABASE;
 use crate::harness::*;
 
 const PASSWORD: &str = "Drawn0nce";

@@ -1,30 +1,38 @@
 //! The API server's own record of what the hosts wrote.
 
-use std::{fs, path::Path};
+use std::{
+    fs::File,
+    io::{Read, Seek, SeekFrom},
+};
 
 use jiff::Timestamp;
+use operon_devcluster::Cluster;
 
-use super::{Value, World, json, let_pass, text};
+use super::{Value, World, let_pass, repository, text};
 
-pub fn flags(dir: &Path) -> Vec<String> {
-    let (users, verbs) = (["system:serviceaccount:operon-system:operon"], ["create", "update", "patch", "delete"]);
-    let leases = json!([{ "group": "coordination.k8s.io", "resources": ["leases"] }]);
-    let policy = json!({
-        "apiVersion": "audit.k8s.io/v1",
-        "kind": "Policy",
-        "omitStages": ["RequestReceived"],
-        "rules": [
-            { "level": "Request", "users": users, "verbs": verbs, "resources": leases },
-            { "level": "Metadata", "users": users, "verbs": verbs },
-        ],
-    });
-    let path = dir.join("audit-policy.json");
-    fs::write(&path, policy.to_string()).unwrap();
+pub fn flags() -> Vec<String> {
     vec![
-        format!("--audit-policy-file={}", path.display()),
+        format!("--audit-policy-file={}", repository("tests/scenarios/harness/audit-policy.yaml").display()),
         "--audit-log-path=audit.jsonl".into(),
         "--audit-log-maxsize=0".into(),
     ]
+}
+
+/// Where one scenario's part of a shared plane's log begins.
+pub struct Beginning {
+    offset: u64,
+    /// A request is logged when it ends, so one from an earlier scenario can come after the offset.
+    moment: Timestamp,
+}
+
+impl Beginning {
+    pub fn now(cluster: &Cluster) -> Self {
+        Self { offset: log(cluster).metadata().unwrap().len(), moment: Timestamp::now() }
+    }
+}
+
+fn log(cluster: &Cluster) -> File {
+    File::open(cluster.dir().join("audit.jsonl")).unwrap()
 }
 
 #[derive(Debug, Clone)]
@@ -56,9 +64,12 @@ impl Write {
 }
 
 impl World {
-    /// Every write that a host has sent, the Lease's too.
+    /// Every write that a host has sent in this scenario, the Lease's too.
     pub fn audit(&self) -> Vec<Write> {
-        let log = fs::read_to_string(self.cluster.dir().join("audit.jsonl")).unwrap_or_default();
+        let (mut file, mut bytes) = (log(&self.cluster), Vec::new());
+        file.seek(SeekFrom::Start(self.audit.offset)).unwrap();
+        file.read_to_end(&mut bytes).unwrap();
+        let log = String::from_utf8_lossy(&bytes);
         // A killed API server may leave half a line.
         let entries = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
         let write = |entry: Value| {
@@ -77,7 +88,7 @@ impl World {
                 body: entry["requestObject"].clone(),
             }
         };
-        entries.map(write).collect()
+        entries.map(write).filter(|write| write.received >= self.audit.moment).collect()
     }
 
     /// The writes since a moment, but for the Lease's.

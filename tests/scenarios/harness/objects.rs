@@ -7,6 +7,7 @@ use super::{Kind, Value, items, json, locate, text};
 pub const APP: Kind = Kind::known("apps.operon.dev/v1alpha1", "DotnetApp", "dotnetapps", true);
 pub const PUPPET: Kind = Kind::known("test.operon.dev/v1", "Puppet", "puppets", true);
 pub const CLUSTER_PUPPET: Kind = Kind::known("test.operon.dev/v1", "Puppet", "puppets", false);
+pub const DATABASE: Kind = Kind::known("data.operon.dev/v1alpha1", "Database", "databases", true);
 pub const DEPLOYMENT: Kind = Kind::DEPLOYMENT;
 pub const CONFIG_MAP: Kind = Kind::CONFIG_MAP;
 pub const SERVICE: Kind = Kind::SERVICE;

@@ -14,7 +14,7 @@ pub const PASSWORD: &str = "open-sesame";
 /// The bcrypt hash of [`PASSWORD`].
 const HASH: &str = "$2b$04$abcdefghijklmnopqrstuuXcjcm5avyCiJoD2uS24xa2lb6fjMB3G";
 
-/// It ends with its cluster.
+/// It ends with its world.
 pub struct Registry {
     pub address: String,
     /// The path of its CA's certificate.

@@ -127,7 +127,8 @@ async fn a_deleted_crd_is_made_again_and_served_by_the_same_process() {
     let (world, mut host) = World::serving(&[]).await;
     world.app("before", json!({})).await;
     world.catalog_becomes(&["default.before"]).await;
-    let crd = world.get(&Kind::CRD, "dotnetapps.apps.operon.dev").await;
+    let crd =
+        world.patch(&Kind::CRD, "dotnetapps.apps.operon.dev", annotation("operon.dev/allow-delete", "true")).await;
     world.delete(&Kind::CRD, "dotnetapps.apps.operon.dev").await;
     world.returns(&Kind::CRD, &crd).await;
     eventually("the kind to be served", async || {

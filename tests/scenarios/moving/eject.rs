@@ -3,7 +3,6 @@ use crate::harness::*;
 #[tokio::test]
 async fn ejected_workloads_outlive_their_parents_and_a_crd_that_is_guarded_until_then() {
     let (mut world, mut host) = World::serving(&[]).await;
-    world.operon(&["setup", "--no-deployment"]).await.ok();
     world.run_pods().await;
     for name in ["one", "two", "three"] {
         world.apply(&app(name, json!({ "env": { "B": "1", "Z": "2" } }))).await;
