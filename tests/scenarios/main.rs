@@ -3,6 +3,7 @@
 
 mod harness;
 
+mod authoring;
 mod chaos;
 mod database;
 mod deploy;

@@ -1,0 +1,42 @@
+//! docs/tutorial.md. This is the longest scenario by far, and tests start in the order of their names, so the module's
+//! name must stay among the first.
+
+use std::{env, fs, path::Path, process::Command};
+
+use crate::harness::*;
+
+#[tokio::test]
+async fn the_tutorial_makes_four_plugins_of_which_python_and_typescript_serve() {
+    let (desk, tutorial) = (Desk::new(), fs::read_to_string(repository("docs/tutorial.md")).unwrap());
+    let script: String = tutorial.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
+    let folders =
+        [Path::new(OPERON).parent().unwrap().display().to_string(), tools("wasm-rust.sh"), env::var("PATH").unwrap()];
+    let mut shell = Command::new("bash");
+    shell
+        .args(["-euxc", &script])
+        .current_dir(desk.path(""))
+        .env("PATH", folders.join(":"))
+        .env("KUBECONFIG", "/nonexistent");
+    // What the built-in plugins have compiled already is used again.
+    shell.env("OPERON_CACHE_DIR", env!("CARGO_TARGET_TMPDIR")).env("CARGO_TARGET_DIR", repository("target/wasm"));
+    shell.env("CARGO_PROFILE_DEV_DEBUG", "false");
+    for (name, _) in env::vars().filter(|(name, _)| ["CARGO", "RUSTC", "RUSTUP_TOOLCHAIN"].contains(&name.as_str())) {
+        shell.env_remove(name);
+    }
+    let printed = Ran::aside(shell).await.ok();
+    assert!(printed.matches(" passed, 0 failed").count() >= 4, "{printed}");
+
+    let (mut world, _host) = World::serving(&[]).await;
+    for name in ["py-app", "ts-app"] {
+        world.install(desk.path(&format!("{name}/plugin.wasm")).to_str().unwrap(), json!({}), &["--wait"]).await.ok();
+    }
+    world.run_pods().await;
+    for (kind, name) in [
+        (Kind::known("example.com/v1", "PyApp", "pyapps", true), "py"),
+        (Kind::known("example.com/v1", "TsApp", "tsapps", true), "ts"),
+    ] {
+        world.apply(&object(&kind, name, json!({ "spec": { "image": name } }))).await;
+        world.becomes(&kind, name, "ChildrenReady").await;
+        assert_eq!(container(&world.get(&DEPLOYMENT, name).await)["image"], name);
+    }
+}
