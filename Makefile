@@ -6,19 +6,22 @@ DIST := operon-$(VERSION)-$(shell uname -m)-linux
 BUILTINS := database dotnetapp template
 GUESTS := puppet wasi-user
 WORKSPACES := . plugins tests/guests
-# Two scenarios a core keep it busy while one waits. Their API servers are short-lived, so Go collects garbage less often.
-SCENARIOS := PATH="$$(scripts/test-tools.sh):$$PATH" GOGC=400 RUST_TEST_THREADS=$${RUST_TEST_THREADS:-$$((2 * $$(nproc)))}
+# Scenarios mostly wait, so it takes three to keep a core busy. GOGC trades the API servers' memory for their CPU time.
+SCENARIOS := PATH="$$(scripts/test-tools.sh):$$PATH" GOGC=400 RUST_TEST_THREADS=$${RUST_TEST_THREADS:-$$((3 * $$(nproc)))}
 
-.PHONY: demo test test-node test-dist chaos bench lint lint-rust lint-others generate builtins check-builtins image dist operon release guests
+.PHONY: demo test test-plugins test-node test-dist chaos bench lint lint-rust lint-others generate builtins check-builtins image dist operon release guests compiled
 
 ## A narrated tour on a throwaway local cluster.
 demo: operon
 	scripts/demo.sh $(OPERON)
 
-## Unit tests, and scenarios against a real control plane. The plugins' tests share a build with the tutorial's.
-test: guests
-	PATH="$$(scripts/wasm-rust.sh):$$PATH" cargo test --locked --manifest-path plugins/Cargo.toml --target-dir target/wasm --tests
+## Unit tests, and scenarios against a real control plane.
+test: guests compiled test-plugins
 	$(SCENARIOS) cargo test --locked --workspace --tests
+
+# They share a build with the tutorial's.
+test-plugins:
+	PATH="$$(scripts/wasm-rust.sh):$$PATH" cargo test --locked --manifest-path plugins/Cargo.toml --target-dir target/wasm --tests
 
 ## The image, the chart and real .NET pods on a real node. It needs root and cgroup v1.
 test-node: image
@@ -84,3 +87,9 @@ release:
 guests: operon
 	mkdir -p target/guests
 	for name in $(GUESTS); do scripts/build-plugin.sh $(OPERON) tests/guests/$$name target/guests/$$name.wasm || exit 1; done
+
+# Fills the scenarios' cache. Those that start together would otherwise each compile the same plugin.
+compiled: operon
+	for plugin in database dotnetapp 'template --config samples/templates/site.yaml'; do \
+		OPERON_CACHE_DIR=target/tmp $(OPERON) inspect builtin:$$plugin >/dev/null || exit 1; \
+	done
