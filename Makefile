@@ -9,15 +9,21 @@ WORKSPACES := . plugins tests/guests
 # Scenarios mostly wait, so it takes three to keep a core busy. GOGC trades the API servers' memory for their CPU time.
 SCENARIOS := PATH="$$(scripts/test-tools.sh):$$PATH" GOGC=400 RUST_TEST_THREADS=$${RUST_TEST_THREADS:-$$((3 * $$(nproc)))}
 
-.PHONY: demo test test-plugins test-node test-dist chaos bench lint lint-rust lint-others generate builtins check-builtins image dist operon release guests compiled
+.PHONY: demo check test test-offline test-plugins test-node test-dist chaos bench lint lint-rust lint-others generate builtins check-builtins image dist operon release guests compiled
 
 ## A narrated tour on a throwaway local cluster.
 demo: operon
 	scripts/demo.sh $(OPERON)
 
+## Lint, and every test that needs no cluster.
+check: lint test-offline
+
 ## Unit tests, and scenarios against a real control plane.
 test: guests compiled test-plugins
 	$(SCENARIOS) cargo test --locked --workspace --tests
+
+test-offline: guests compiled test-plugins
+	$(SCENARIOS) cargo test --locked --workspace --tests --config 'target."cfg(all())".runner = "scripts/without-cluster.sh"'
 
 # They share a build with the tutorial's.
 test-plugins:

@@ -7,6 +7,8 @@ use crate::harness::*;
 
 #[tokio::test]
 async fn the_tutorial_makes_four_plugins_of_which_python_and_typescript_serve() {
+    // Without a cluster, this ends the test before its long builds.
+    binaries();
     let (desk, tutorial) = (Desk::new(), fs::read_to_string(repository("docs/tutorial.md")).unwrap());
     let script: String = tutorial.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
     let folders =

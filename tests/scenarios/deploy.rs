@@ -57,8 +57,7 @@ fn generated_manifests_are_what_setup_installs() {
         "deploy/helm/operon/generated/dotnetapp.json",
         &format!("{:#}\n", json!({ "spec": spec, "objects": plugins })),
     );
-    let kustomized =
-        Ran::of(Command::new(binaries().path("kubectl")).arg("kustomize").arg(repository("deploy/kustomize"))).ok();
+    let kustomized = Ran::of(offline_kubectl().arg("kustomize").arg(repository("deploy/kustomize"))).ok();
     assert_eq!(contents(&kustomized), contents(&plain));
 }
 

@@ -76,7 +76,19 @@ pub fn with_padding(component: impl AsRef<Path>, length: usize) -> Vec<u8> {
     bytes
 }
 
+/// The programs of a control plane. Every test that needs a cluster gets here, which is how `make check` tells.
 pub fn binaries() -> Binaries {
+    // scripts/without-cluster.sh looks for these words.
+    assert!(env::var_os("OPERON_TEST_NO_CLUSTER").is_none(), "this test needs a cluster");
+    installed_binaries()
+}
+
+/// For a test that uses it with no cluster.
+pub fn offline_kubectl() -> Command {
+    Command::new(installed_binaries().path("kubectl"))
+}
+
+fn installed_binaries() -> Binaries {
     let users = env::var_os("XDG_CACHE_HOME")
         .map_or_else(|| Path::new(&env::var_os("HOME").unwrap()).join(".cache"), PathBuf::from);
     let cache = env::var_os("OPERON_CACHE_DIR").map_or(users.join("operon"), PathBuf::from);
