@@ -151,8 +151,12 @@ fn withdraw(value: &mut Value, before: &Value, now: Option<&Value>, others: &[&V
             json::merge(inner, &key);
         }
         let is_emptied = *inner == json!({}) || *inner == json!([]);
-        // A map that was owned whole, such as a selector, is replaced whole.
-        let goes = others.is_empty() && (is_leaf(was) || (is.is_none() && (place.is_some() || is_emptied)));
+        let goes = others.is_empty()
+            && match is {
+                // A map that was owned whole, such as a selector, is replaced whole.
+                Some(is) => is_leaf(was) && !is_leaf(is),
+                None => is_leaf(was) || place.is_some() || is_emptied,
+            };
         match (&mut *value, place, name) {
             (Value::Array(list), Some(at), _) if goes => drop(list.remove(at)),
             (Value::Object(map), _, Some(name)) if goes => drop(map.remove(name)),
