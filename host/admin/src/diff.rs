@@ -33,7 +33,7 @@ use operon_core::{
     },
     rollout::{
         changes,
-        preview::{NewAppTrials, Preview, Previewer},
+        preview::{Preview, Previewer, Trials},
         summary::Summary,
     },
     simulation::{Forecaster, Written},
@@ -77,14 +77,13 @@ pub async fn run(
         .crd
         .as_ref()
         .map_or(description.crd.clone(), |installed| evolution::widened(&description.crd, installed.schema()));
-    let survey = Survey { candidate, crd, reads: &reads, new_apps: NewAppTrials::default() };
+    let survey = Survey { candidate, crd, reads: &reads, trials: Trials::default() };
     let preview = |previewer: Previewer, parent: &Arc<Object>| {
         previewer.preview(parent, &children.of(parent, kind), from.or_else(|| own(parent)))
     };
     block_in_place(|| survey.preview_all(&parents, &preview, &mut summary))?;
-    let confirm = |previewer: Previewer| {
-        summary.examples().into_iter().try_for_each(|example| previewer.confirm(example, &DryRuns(&reads)))
-    };
+    let confirm =
+        |previewer: Previewer| summary.examples().into_iter().try_for_each(|example| previewer.confirm(example));
     if let Err(error) = block_in_place(|| survey.with_previewer(confirm)) {
         eprintln!("note: without dry runs, rejections and recreations aren't found: {error}");
     }
@@ -114,13 +113,14 @@ pub async fn run(
 
 /// The API server says what each apply would change, so what others have only added isn't among it.
 fn on_resuming(revision: &Arc<LoadedRevision>, reads: &Reads, parent: &Arc<Object>, live: &[Live]) -> Vec<String> {
-    let forecaster = Forecaster { revision, upstream: &DryRuns(reads), status_check: None };
+    let server = DryRuns(reads);
+    let forecaster = Forecaster::new(revision, &server, None);
     let forecast = match forecaster.run(&forecaster.start(parent, live)) {
         Ok(forecast) => forecast,
         Err(trouble) => return vec![format!("! {trouble}")],
     };
     let mut lines = Vec::new();
-    for Written { address, before, after } in &forecast.trace.writes {
+    for Written { address, before, after, .. } in &forecast.trace.writes {
         let subject = format!("{} {}", address.kind.name, address.name.name);
         match (before, after) {
             (None, _) => lines.push(format!("+ {subject} is created")),
@@ -140,7 +140,7 @@ struct Survey<'a> {
     /// As it would be installed.
     crd: Crd,
     reads: &'a Reads,
-    new_apps: NewAppTrials,
+    trials: Trials,
 }
 
 impl Survey<'_> {
@@ -148,8 +148,8 @@ impl Survey<'_> {
     fn with_previewer<T>(&self, work: impl FnOnce(Previewer) -> T) -> T {
         let admission = Admission::new(&self.crd);
         let check = |status: &Value| admission.status_faults(status);
-        let candidate = Forecaster { revision: self.candidate, upstream: self.reads, status_check: Some(&check) };
-        work(Previewer { candidate, new_apps: Some(&self.new_apps) })
+        let candidate = Forecaster::new(self.candidate, self.reads, Some(&check));
+        work(Previewer { candidate, server: &DryRuns(self.reads), trials: Some(&self.trials) })
     }
 
     /// Previews on every core, and adds the results in order, so that the examples are the same in each run.

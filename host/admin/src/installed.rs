@@ -100,7 +100,7 @@ impl<'a> InstalledPlugin<'a> {
     pub fn forecast(&self, revision: &Arc<LoadedRevision>, parent: &Arc<Object>, live: &[Live]) -> Result<Forecast> {
         let admission = Admission::new(self.ledger.crd.as_ref().unwrap_or(&revision.program.description.crd));
         let (reads, check) = (Reads::new(self.api()), |status: &Value| admission.status_faults(status));
-        let forecaster = Forecaster { revision, upstream: &reads, status_check: Some(&check) };
+        let forecaster = Forecaster::new(revision, &reads, Some(&check));
         let mut forecast = tokio::task::block_in_place(|| forecaster.run(&forecaster.start(parent, live)))?;
         forecast.failure.take().map_or(Ok(forecast), |problem| Err(problem.into()))
     }

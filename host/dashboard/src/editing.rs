@@ -109,7 +109,7 @@ impl Site {
         let forecast = installed.forecast(&revision, parent, &live)?;
         let shown = |child: &Child| {
             let mut object = compare::plain(&child.object);
-            forecast.trace.redactor.scrub_value(&mut object);
+            forecast.trace.redactor.mask(&mut object);
             if let Some(Value::Object(data)) = object.get_mut("data").filter(|_| child.address.kind.is(&Kind::SECRET)) {
                 data.values_mut().for_each(|value| *value = "***".into());
             }

@@ -152,10 +152,9 @@ impl Report {
         let field = |subject: &str, change: &FieldChange| field_line(subject, change, &value);
         let mut lines = Vec::from_iter(example.failure.iter().map(|failure| format!("! {failure}")));
         lines.extend(
-            example
-                .doubt
-                .iter()
-                .map(|doubt| format!("? it may fail, unless a new child's controller sets what it reads: {doubt}")),
+            example.doubt.iter().map(|doubt| {
+                format!("? it may fail, depending on what a cluster adds to the written children: {doubt}")
+            }),
         );
         for child in &example.children {
             let subject = format!("{} {}", child.address.kind.name, shown(&child.address.name.name));

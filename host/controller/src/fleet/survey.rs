@@ -11,7 +11,7 @@ use operon_core::{
     k8s::object::Object,
     problem::Problem,
     reconcile::LoadedRevision,
-    rollout::preview::{NewAppTrials, Preview, Previewer},
+    rollout::preview::{Preview, Previewer, Trials},
     simulation::Forecaster,
 };
 use operon_kit::admission::Admission;
@@ -26,15 +26,15 @@ pub struct Survey {
     pub candidate: Arc<LoadedRevision>,
     /// As it will be installed. Without it, statuses aren't checked.
     pub crd: Option<Crd>,
-    pub new_apps: Option<NewAppTrials>,
+    pub trials: Option<Trials>,
 }
 
 impl Survey {
     fn with_previewer<T>(&self, reads: &Reads, work: impl FnOnce(Previewer) -> T) -> T {
         let admission = self.crd.as_ref().map(Admission::new);
         let check = |status: &_| admission.iter().flat_map(|admission| admission.status_faults(status)).collect();
-        let candidate = Forecaster { revision: &self.candidate, upstream: reads, status_check: Some(&check) };
-        work(Previewer { candidate, new_apps: self.new_apps.as_ref() })
+        let candidate = Forecaster::new(&self.candidate, reads, Some(&check));
+        work(Previewer { candidate, server: &DryRuns(reads), trials: self.trials.as_ref() })
     }
 }
 
@@ -78,7 +78,7 @@ impl Fleet {
         let (survey, reads) = (survey.clone(), Reads::new(self.api.clone()));
         // It mostly waits for the server, so it takes none of the plugin's turns.
         let confirm = move || {
-            survey.with_previewer(&reads, |previewer| previewer.confirm(&mut preview, &DryRuns(&reads)))?;
+            survey.with_previewer(&reads, |previewer| previewer.confirm(&mut preview))?;
             Ok(preview)
         };
         self.shared.calls.run(confirm).await

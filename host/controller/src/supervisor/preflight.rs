@@ -25,7 +25,7 @@ pub struct Findings {
 
 /// `crd` is the one that would be installed.
 pub async fn run(fleet: Arc<Fleet>, candidate: Arc<LoadedRevision>, crd: Crd) -> Result<Findings, Problem> {
-    let survey = Arc::new(Survey { candidate, crd: Some(crd), new_apps: Some(Default::default()) });
+    let survey = Arc::new(Survey { candidate, crd: Some(crd), trials: Some(Default::default()) });
     let mut parents = fleet.parents.all();
     // A held parent won't be moved, which is how one that is in the way is set aside.
     parents.retain(|parent| !parent.deleting && !parent.is_set(names::HOLD));

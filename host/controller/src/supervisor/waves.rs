@@ -257,7 +257,7 @@ impl Supervisor {
         };
         // A parent that the target would fail counts as changed, so that it can be a witness.
         let crd = self.store.ledger.crd.clone().filter(|_| !parents.is_empty());
-        fleet.survey(&Arc::new(Survey { candidate, crd, new_apps: None }), &parents, take).await?;
+        fleet.survey(&Arc::new(Survey { candidate, crd, trials: None }), &parents, take).await?;
         if unknown.len() > SURVEYED_AT_ONCE {
             self.waves.is_busy = true;
             return Ok(Progress::pending(

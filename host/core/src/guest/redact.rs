@@ -58,6 +58,32 @@ impl Redactor {
         error
     }
 
+    /// Scrubs a tree that a plugin made of the values, for showing it: its keys too, and base64 that holds one among
+    /// other text, as a login does.
+    pub fn mask(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => {
+                let words = text.split(|one: char| !one.is_ascii_alphanumeric() && !"+/=".contains(one));
+                let holds_one = |word: &&str| {
+                    let decoded = BASE64_STANDARD.decode(word).unwrap_or_default();
+                    self.values.iter().any(|value| String::from_utf8_lossy(&decoded).contains(value))
+                };
+                *text = words.filter(holds_one).fold(text.clone(), |text, word| text.replace(word, "***"));
+                self.scrub(text);
+            }
+            Value::Array(items) => items.iter_mut().for_each(|item| self.mask(item)),
+            Value::Object(members) => {
+                let masked = |(mut name, mut member): (String, Value)| {
+                    self.scrub(&mut name);
+                    self.mask(&mut member);
+                    (name, member)
+                };
+                *members = std::mem::take(members).into_iter().map(masked).collect();
+            }
+            _ => {}
+        }
+    }
+
     /// Scrubs every string in a tree.
     pub fn scrub_value(&self, value: &mut Value) {
         match value {
@@ -72,6 +98,15 @@ impl Redactor {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_value_is_masked_as_a_key_and_inside_a_login() {
+        let mut redactor = Redactor::default();
+        redactor.learn_plain("hunter2");
+        let mut shown = serde_json::json!({ "hunter2": format!("Basic {}", BASE64_STANDARD.encode("u:hunter2")) });
+        redactor.mask(&mut shown);
+        assert_eq!(shown, serde_json::json!({ "***": "Basic ***" }));
+    }
 
     #[test]
     fn a_value_is_masked_plain_encoded_and_quoted() {

@@ -80,9 +80,10 @@ pub(super) fn masked(redactor: &Redactor, before: &Value, after: &Value, is_secr
                 _ if is_secret && path == "metadata" => {
                     json::merge(value, &serde_json::json!({ "annotations": { names::CONTENT_DIGEST: null } }))
                 }
-                _ => redactor.scrub_value(value),
+                _ => redactor.mask(value),
             }
         }
+        redactor.scrub(path);
     }
     changes
 }

@@ -14,18 +14,18 @@ use crate::{
     simulation::{Forecast, Store},
 };
 
-/// The changes to the children, and to the catalog. `new` went on from `start`.
+/// The changes to the children, and to the catalog. `new` went on from `start`, where `old` was the render.
 pub fn changes(
-    old: Option<&Forecast>,
+    old: Option<&Output>,
     start: &Store,
     new: &Forecast,
     candidate: &LoadedRevision,
     redactor: &Redactor,
 ) -> (Vec<ChildChange>, Vec<FieldChange>) {
-    let (old, Some(last)) = (old.and_then(Forecast::output), new.output().filter(|_| new.failure.is_none())) else {
+    let Some(last) = new.output().filter(|_| new.failure.is_none()) else {
         return Default::default();
     };
-    let comparison = Comparison { old: old.map(AsRef::as_ref), start, new, candidate, redactor };
+    let comparison = Comparison { old, start, new, candidate, redactor };
     let mut children: Vec<ChildChange> = Vec::new();
     // A child that ends as it began is still changed if an earlier round rendered it otherwise.
     for child in new.trace.outputs.iter().rev().flat_map(|output| &output.children) {
@@ -46,7 +46,7 @@ pub fn changes(
     (children, catalog.unwrap_or_default())
 }
 
-pub fn is_recreated(forecast: &Forecast, address: &Address) -> bool {
+fn is_recreated(forecast: &Forecast, address: &Address) -> bool {
     forecast.store.get(address).is_some()
         && forecast.trace.writes.iter().any(|write| write.after.is_none() && write.address.is(address))
 }
@@ -72,7 +72,7 @@ impl Comparison<'_> {
             self.candidate.program.description.writes.iter().filter(|declared| declared.kind == address.kind);
         let restarts = declared.flat_map(|declared| &declared.restart_paths).any(|path| {
             let differs = |before: &Value| before.pointer(path.as_str()) != after.pointer(path.as_str());
-            verb == Verb::Recreate || before.as_ref().is_some_and(differs)
+            before.as_ref().is_some_and(differs)
         });
         let fields =
             masked(self.redactor, &before.unwrap_or_else(|| json!({})), &after, address.kind.is(&Kind::SECRET));

@@ -16,6 +16,7 @@ mod gate;
 mod member;
 pub mod preview;
 pub mod summary;
+mod trials;
 
 use std::{
     collections::{BTreeMap, HashSet},

@@ -3,20 +3,15 @@
 //! The parent is first settled under its own revision, so that drift and unfinished work aren't laid at the candidate's
 //! door. The candidate then goes on from there until nothing changes.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, OnceLock, PoisonError},
-};
+use std::sync::Arc;
 
-use serde_json::{Value, json};
-
+pub use super::trials::Trials;
 use super::{
-    changes::{ChildChange, FieldChange, Verb},
-    compare, summary,
+    changes::{ChildChange, FieldChange},
+    compare,
 };
 use crate::{
-    guest::redact::Redactor,
-    json,
+    guest::{output::Output, redact::Redactor},
     k8s::{
         conditions::{self, Health, Verdict},
         kind::Name,
@@ -28,7 +23,7 @@ use crate::{
     simulation::{Forecast, Forecaster, Store, Upstream},
 };
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Preview {
     pub parent: Name,
     /// Its own revision serves it without failing, and it isn't Stalled.
@@ -40,21 +35,26 @@ pub struct Preview {
     pub children: Vec<ChildChange>,
     pub catalog: Vec<FieldChange>,
     pub redactor: Redactor,
-    /// What the preview started from.
-    objects: (Arc<Object>, Vec<Live>),
+    basis: Arc<Basis>,
 }
 
-/// How a candidate fares with no children, by what parents have in common. One parent of each sort is tried.
-#[derive(Default)]
-pub struct NewAppTrials(Mutex<HashMap<String, Arc<Trial>>>);
-
-type Trial = OnceLock<Result<Option<String>, Problem>>;
+/// What the candidate goes on from.
+struct Basis {
+    /// The children as the cluster has them.
+    live: Vec<Live>,
+    /// The objects, and the render, once the parent's own revision has nothing left to do.
+    start: Store,
+    output: Option<Arc<Output>>,
+}
 
 #[derive(Clone, Copy)]
 pub struct Previewer<'a> {
+    /// Its upstream is asked only for what the plugin reads.
     pub candidate: Forecaster<'a>,
-    /// Without these, no parent is tried as a new app.
-    pub new_apps: Option<&'a NewAppTrials>,
+    /// Checks writes too, for the few parents that stand for others.
+    pub server: &'a dyn Upstream,
+    /// Without these, no parent is tried as a new app, or as one that is deleted.
+    pub trials: Option<&'a Trials>,
 }
 
 impl Previewer<'_> {
@@ -72,54 +72,62 @@ impl Previewer<'_> {
         let start = self.with_new_defaults(working.map_or(&today, |old| &old.store), current);
         let new = self.candidate.run(&start)?;
 
-        let mut redactor = new.trace.redactor.clone();
-        old.iter().for_each(|old| redactor.absorb(&old.trace.redactor));
-        let (children, catalog) = compare::changes(old.as_ref(), &start, &new, self.candidate.revision, &redactor);
         let mut preview = Preview {
             parent: parent.name.clone(),
             works_today: working.is_some()
                 && (parent.is_ready() || !conditions::is_true(&parent.part("status"), conditions::STALLED)),
-            failure: failure(old.as_ref(), &new),
-            doubt: new.doubt.as_ref().map(|doubt| doubt.message.clone()),
-            children,
-            catalog,
-            redactor,
-            objects: (parent.clone(), live.to_vec()),
+            failure: None,
+            doubt: None,
+            children: Vec::new(),
+            catalog: Vec::new(),
+            redactor: old.as_ref().map(|old| old.trace.redactor.clone()).unwrap_or_default(),
+            basis: Arc::new(Basis {
+                live: live.to_vec(),
+                start,
+                output: old.as_ref().and_then(Forecast::output).cloned(),
+            }),
         };
-        if let Some(trials) = self.new_apps.filter(|_| preview.works_today && preview.failure.is_none()) {
-            let sort = sort_of(&preview, &new);
-            let trial = trials.0.lock().unwrap_or_else(PoisonError::into_inner).entry(sort).or_default().clone();
-            let failure = trial.get_or_init(|| {
-                let failure = self.try_as_new(&today, &new.store, current)?;
-                Ok(failure.map(|why| format!("with no children, as a new app is: {}", preview.generalise(&why))))
-            });
-            preview.failure = failure.clone()?;
+        self.take_in(&mut preview, &new);
+        preview.failure = failure(old.as_ref(), &new, preview.children.is_empty());
+        if let (Some(trials), Some(current), Some(old)) = (self.trials, current, working)
+            && preview.works_today
+            && preview.failure.is_none()
+        {
+            preview.failure = trials.verdict(&preview, (current, old), (self.candidate, &new), self.server)?;
         }
         Ok(preview)
     }
 
-    /// Runs a preview's parent again, with each write put to `server` as a dry run. That finds what it rejects, and
-    /// what has to be recreated. A fault of the server's, or of our rights, is an error and no verdict.
-    pub fn confirm(&self, preview: &mut Preview, server: &dyn Upstream) -> Result<(), Problem> {
+    /// Runs the candidate again, with each write put to the server as a dry run. That finds what it rejects, what has
+    /// to be recreated, and what follows from its defaults. A fault of the server's, or of our rights, is an error and
+    /// no verdict.
+    pub fn confirm(&self, preview: &mut Preview) -> Result<(), Problem> {
         if preview.failure.is_some() || preview.children.is_empty() {
             return Ok(());
         }
-        let (candidate, (parent, live)) = (Forecaster { upstream: server, ..self.candidate }, &preview.objects);
-        let tried = candidate.run(&self.with_new_defaults(&candidate.start(parent, live), None))?;
-        for child in preview.children.iter_mut().filter(|child| child.verb == Verb::Update) {
-            if compare::is_recreated(&tried, &child.address) {
-                child.verb = Verb::Recreate;
+        let basis = preview.basis.clone();
+        let tried =
+            Forecaster { upstream: self.server, real: Some(&basis.live), ..self.candidate }.run(&basis.start)?;
+        match (&tried.failure, &tried.trace.rejection) {
+            (None, _) => self.take_in(preview, &tried),
+            (Some(problem), _) if problem.reason == Reason::ChildConflict => {
+                preview.failure = Some(problem.message.clone())
             }
-        }
-        preview.failure = match (&tried.failure, &tried.trace.rejection) {
-            (Some(problem), _) if problem.reason == Reason::ChildConflict => Some(problem.message.clone()),
             (Some(problem), Some((address, why))) if is_rejection(problem) => {
-                Some(format!("{address} would be rejected: {why}"))
+                preview.failure =
+                    Some(format!("{address} would be rejected: {}", tried.trace.redactor.scrubbed(why.clone())));
             }
-            _ => None,
-        };
-        preview.failure.iter_mut().for_each(|failure| tried.trace.redactor.scrub(failure));
+            (Some(_), _) => {}
+        }
         Ok(())
+    }
+
+    fn take_in(&self, preview: &mut Preview, new: &Forecast) {
+        preview.redactor.absorb(&new.trace.redactor);
+        let Basis { start, output, .. } = &*preview.basis;
+        (preview.children, preview.catalog) =
+            compare::changes(output.as_deref(), start, new, self.candidate.revision, &preview.redactor);
+        preview.doubt = new.doubt.as_ref().map(|doubt| doubt.message.clone());
     }
 
     /// The parent as it will read once the candidate's CRD is installed.
@@ -132,26 +140,6 @@ impl Previewer<'_> {
         schema::fill_defaults(&mut parent, crd.schema());
         // A parent that is too deep to read stays as it is.
         store.with_parent(parent).unwrap_or_else(|_| store.clone())
-    }
-
-    /// Why the candidate can't start this parent from nothing, where its own revision can. `served` is what the
-    /// candidate makes of the parent as it is.
-    fn try_as_new(
-        &self,
-        today: &Store,
-        served: &Store,
-        current: Option<Forecaster>,
-    ) -> Result<Option<String>, Problem> {
-        let mut new = today.parent().value();
-        json::merge(&mut new, &json!({ "metadata": { "generation": 1, "finalizers": null }, "status": null }));
-        let Ok(empty) = today.with_parent(new).map(|store| store.without_children()) else { return Ok(None) };
-        let trial = self.candidate.run(&self.with_new_defaults(&empty, current))?;
-        // Once it has all the children that the parent is served with, what it misses is what only a cluster adds.
-        let has = |child: &Live| trial.store.children().iter().any(|made| made.key() == child.key());
-        let is_stuck = trial.trace.writes.is_empty() || !served.children().iter().all(has);
-        let Some(failure) = trial.failure.filter(|_| is_stuck) else { return Ok(None) };
-        let today = current.map(|current| current.run(&empty)).transpose()?;
-        Ok(today.is_none_or(|today| today.failure.is_none()).then_some(failure.message))
     }
 }
 
@@ -170,23 +158,14 @@ fn is_rejection(problem: &Problem) -> bool {
     matches!(problem.reason, Reason::ChildRejected | Reason::ImmutableField | Reason::Forbidden)
 }
 
-fn failure(old: Option<&Forecast>, new: &Forecast) -> Option<String> {
+fn failure(old: Option<&Forecast>, new: &Forecast, changes_no_child: bool) -> Option<String> {
     let was_restless = old.and_then(|old| old.failure.as_ref()).is_some_and(is_restless);
     if let Some(problem) = &new.failure {
         return Some(problem.message.clone()).filter(|_| !(was_restless && is_restless(problem)));
     }
-    // With no child written, no wave would see this, and nothing would come to mend it.
-    let was_ready = new.trace.writes.is_empty() && old?.verdict()?.health == Health::Ready;
+    // With no child changed, no wave would see this, and nothing would come to mend it.
+    let was_ready = changes_no_child && old?.is_ready();
     let Verdict { reason, message, .. } =
         new.verdict().filter(|verdict| was_ready && verdict.health != Health::Ready)?;
     Some(format!("it would stop being Ready, with no child changed: {reason}: {message}"))
-}
-
-/// What a template is likely to branch on: how the parent changes, which children it has, and which fields it sets.
-fn sort_of(preview: &Preview, new: &Forecast) -> String {
-    let keys: Vec<_> =
-        new.output().iter().flat_map(|output| &output.children).map(|child| preview.generalise(&child.key)).collect();
-    let spec = preview.objects.0.part("spec");
-    let fields: Vec<_> = json::members(&spec).map(|(name, value)| (name, Value::as_bool(value))).collect();
-    format!("{} {keys:?} {fields:?}", summary::fingerprint(preview).0)
 }

@@ -14,7 +14,7 @@ use crate::{k8s::kind::Name, problem::examples};
 const VARIANTS: usize = 4;
 
 /// Parents that change alike.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct ChangeGroup {
     pub parents: Vec<Name>,
     /// How many of them work today.
@@ -25,7 +25,7 @@ pub struct ChangeGroup {
     pub values_differ: bool,
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Summary {
     pub unchanged: usize,
     /// Parents that are held, and so weren't compared.

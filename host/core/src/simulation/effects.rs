@@ -64,7 +64,12 @@ impl Effects for Simulation<'_> {
 
     async fn delete(&mut self, live: &Live) -> ApiResult<()> {
         self.store.remove(&live.address());
-        self.trace.writes.push(Written { address: live.address(), before: Some(live.object.clone()), after: None });
+        self.trace.writes.push(Written {
+            round: self.trace.outputs.len(),
+            address: live.address(),
+            before: Some(live.object.clone()),
+            after: None,
+        });
         Ok(())
     }
 
@@ -134,14 +139,22 @@ impl Simulation<'_> {
             (before.as_deref().map(Object::value_with_owners), names::manager(&self.revision.rules.plugin));
         let mut object = match self.ask_upstream(DryRun::Apply { kind, body })? {
             Some(answer) => answer.value_with_owners(),
-            None => apply::applied(old.clone(), body, &manager),
+            None => {
+                let model = self.models.iter().find(|model| model.is_at(&address) && !model.object.deleting);
+                apply::applied(old.clone().or_else(|| Some(model?.object.value_with_owners())), body, &manager)
+            }
         };
         if let Some(unchanged) = before.clone().filter(|_| old.as_ref() == Some(&object)) {
             return Ok(unchanged);
         }
         self.imagination.iter().for_each(|imagination| imagination.complete(&mut object));
         let stored = self.store.put(kind, object).map_err(|fault| ApiError::invalid(&[fault]))?;
-        self.trace.writes.push(Written { address, before, after: Some(stored.clone()) });
+        self.trace.writes.push(Written {
+            round: self.trace.outputs.len(),
+            address,
+            before,
+            after: Some(stored.clone()),
+        });
         Ok(stored)
     }
 
@@ -151,7 +164,10 @@ impl Simulation<'_> {
         let (address, mut body) = (Address { kind: kind.clone(), name: Name::of(body) }, body.clone());
         let real = self.underneath.get(&address).cloned().flatten();
         let is_replaced = self.trace.writes.iter().any(|write| write.after.is_none() && write.address.is(&address));
-        if is_replaced && real.is_some() {
+        // The upstream can't check a change to what it doesn't have, nor the creation of what it still has.
+        if (real.is_some() && is_replaced)
+            || (real.is_none() && self.imagination.is_some() && self.store.get(&address).is_some())
+        {
             return Ok(None);
         }
         // The real object's status may have moved on since it was read, so only its UID guards the write.

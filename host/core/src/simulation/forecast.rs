@@ -7,7 +7,7 @@ use crate::{
     guest::output::Output,
     k8s::{
         builtin::Type,
-        conditions::Verdict,
+        conditions::{Health, Verdict},
         object::{Live, Object},
     },
     problem::{Problem, Reason},
@@ -19,6 +19,10 @@ pub struct Forecaster<'a> {
     pub revision: &'a Arc<LoadedRevision>,
     pub upstream: &'a dyn Upstream,
     pub status_check: Option<StatusCheck<'a>>,
+    /// These three as in a [`Simulation`]. `real` are the upstream's children, where they aren't those to start from.
+    pub keeps_order: bool,
+    pub models: &'a [Live],
+    pub real: Option<&'a [Live]>,
 }
 
 pub struct Forecast {
@@ -26,7 +30,7 @@ pub struct Forecast {
     pub store: Store,
     pub trace: Trace,
     pub failure: Option<Problem>,
-    /// A failure that may come only of what can't be known here: the fields of a new child of a custom kind.
+    /// A failure that may come only of what can't be known here: what a written child's controller adds to it.
     pub doubt: Option<Problem>,
 }
 
@@ -36,12 +40,25 @@ impl Forecast {
         self.trace.outputs.last()
     }
 
+    pub fn is_ready(&self) -> bool {
+        self.verdict().is_some_and(|verdict| verdict.health == Health::Ready)
+    }
+
     pub fn verdict(&self) -> Option<Verdict> {
         Verdict::of_status(&self.store.parent().part("status"))
     }
 }
 
-impl Forecaster<'_> {
+impl<'a> Forecaster<'a> {
+    /// No child waits for another, since nobody can say when an imagined one would be ready.
+    pub fn new(
+        revision: &'a Arc<LoadedRevision>,
+        upstream: &'a dyn Upstream,
+        status_check: Option<StatusCheck<'a>>,
+    ) -> Self {
+        Self { revision, upstream, status_check, keeps_order: false, models: &[], real: None }
+    }
+
     /// The parent with its children, as it would be served if it weren't paused or being deleted.
     pub fn start(&self, parent: &Arc<Object>, children: &[Live]) -> Store {
         Store::new(&self.revision.program.description.crd.kind, parent.clone(), children.to_vec()).resumed()
@@ -49,28 +66,39 @@ impl Forecaster<'_> {
 
     /// Fails only if the upstream does.
     pub fn run(&self, start: &Store) -> Result<Forecast, Problem> {
-        let sparing = self.imagine(start, Imagination::Sparing)?;
+        let mut likely = self.imagine(start, Imagination::Likely)?;
         let is_plugins = |problem: &Problem| {
             matches!(
                 problem.reason,
                 Reason::InvalidSpec | Reason::PluginError | Reason::PluginTrapped | Reason::InvalidOutput
             )
         };
-        if !sparing.failure.as_ref().is_some_and(is_plugins) || sparing.trace.writes.is_empty() {
-            return Ok(sparing);
+        if !likely.failure.as_ref().is_some_and(is_plugins) || likely.trace.writes.is_empty() {
+            return Ok(likely);
         }
-        // The plugin may have missed a default, or a status, that the written children would have in a cluster.
-        let mut generous = self.imagine(start, Imagination::Generous)?;
-        let mut created =
-            generous.trace.writes.iter().filter(|write| write.before.is_none()).flat_map(|write| &write.after);
-        if created.any(|child| Type::of(&child.value()).is_custom()) {
-            generous.doubt = generous.failure.take();
+        // The failure may come only of what was imagined, or wasn't. It is certain if nothing else mends it.
+        let generous = self.imagine(start, Imagination::Generous)?;
+        if generous.failure.is_none() {
+            return Ok(generous);
         }
-        Ok(generous)
+        let bare = self.imagine(start, Imagination::Bare)?;
+        if bare.failure.is_none() {
+            return Ok(Forecast { doubt: likely.failure, ..bare });
+        }
+        let created = likely.trace.writes.iter().filter(|write| write.before.is_none());
+        let mut unseen = created
+            .filter(|write| !self.models.iter().any(|model| model.is_at(&write.address)))
+            .flat_map(|write| &write.after);
+        if unseen.any(|child| Type::of(&child.value()).is_custom()) {
+            likely.doubt = likely.failure.take();
+        }
+        Ok(likely)
     }
 
     fn imagine(&self, start: &Store, imagination: Imagination) -> Result<Forecast, Problem> {
-        let mut simulation = Simulation::new(self.revision, start.clone(), self.upstream);
+        let mut simulation =
+            Simulation::new(self.revision, start.clone(), self.upstream).over(self.real.unwrap_or(start.children()));
+        (simulation.keeps_order, simulation.models) = (self.keeps_order, self.models);
         (simulation.status_check, simulation.imagination) = (self.status_check, Some(imagination));
         let mut outcome = simulation.settle();
         // A render may read the parent's own status.

@@ -8,37 +8,31 @@ use crate::{json, k8s::builtin::Type};
 /// How many levels of absent fields are filled in, which is enough for `status.loadBalancer.ingress[0].ip`.
 const DEPTH: usize = 4;
 
+/// From a range that is set aside for examples.
+const ADDRESS: &str = "192.0.2.1";
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Imagination {
-    /// It has the status of a healthy object of its kind, and no defaults.
-    Sparing,
-    /// It also has a value in every field that its kind has. A plugin that still misses a field asks for one that no
-    /// cluster would give it.
+    /// Nothing: the child is as it was written.
+    Bare,
+    /// What a healthy object of its kind is sure to get.
+    Likely,
+    /// Also a value in every field that its kind has.
     Generous,
 }
 
 impl Imagination {
     pub(super) fn complete(self, object: &mut Value) {
+        if self == Self::Bare {
+            return;
+        }
         let of = Type::of(object);
-        if object["metadata"]["creationTimestamp"].is_null() {
-            object["metadata"]["creationTimestamp"] = NOW.into();
+        supply(object, &json!({ "metadata": { "creationTimestamp": NOW } }));
+        if !of.is_custom() {
+            supply(object, &usual_fields(object));
         }
         if of.field("status").is_some() {
-            let (mut healthy, generation) = (Stage::Ready.status(object), object["metadata"]["generation"].clone());
-            if object["kind"] == "Deployment" {
-                let holds = |name: &str| json!({ "type": name, "status": "True" });
-                healthy["conditions"] = json!([holds("Available"), holds("Progressing")]);
-            }
-            // An object that exists has the conditions that its own controller writes.
-            if !json::items(&object["status"]["conditions"]).is_empty() {
-                json::remove(&mut healthy, "/conditions");
-            }
-            healthy["observedGeneration"] = generation.clone();
-            json::merge(&mut object["status"], &healthy);
-            let conditions = object["status"].get_mut("conditions").and_then(Value::as_array_mut).into_iter().flatten();
-            conditions
-                .filter_map(|condition| condition.get_mut("observedGeneration"))
-                .for_each(|old| *old = generation.clone());
+            make_healthy(object);
         }
         if self == Self::Generous {
             for (name, inner) in of.fields().filter(|(name, _)| *name != "metadata") {
@@ -46,6 +40,53 @@ impl Imagination {
             }
         }
     }
+}
+
+/// The defaults and the records that templates most often read back.
+fn usual_fields(object: &Value) -> Value {
+    let spec = &object["spec"];
+    match json::text(&object["kind"]) {
+        "Deployment" => json!({
+            "metadata": { "annotations": { "deployment.kubernetes.io/revision": "1" } },
+            "spec": { "replicas": 1 },
+            "status": { "conditions": [{ "type": "Available", "status": "True" }, { "type": "Progressing", "status": "True" }] },
+        }),
+        "StatefulSet" => json!({ "spec": { "replicas": 1 } }),
+        "Service" if spec["type"] == "LoadBalancer" => json!({
+            "spec": { "clusterIP": ADDRESS, "clusterIPs": [ADDRESS] },
+            "status": { "loadBalancer": { "ingress": [{ "ip": ADDRESS }] } },
+        }),
+        "Service" if spec["type"] != "ExternalName" => {
+            json!({ "spec": { "type": "ClusterIP", "clusterIP": ADDRESS, "clusterIPs": [ADDRESS] } })
+        }
+        "Job" => json!({ "status": { "startTime": NOW, "completionTime": NOW } }),
+        "PersistentVolumeClaim" => json!({
+            "spec": { "volumeName": "unknown" },
+            "status": { "capacity": spec["resources"]["requests"], "accessModes": spec["accessModes"] },
+        }),
+        _ => json!({}),
+    }
+}
+
+/// Adds the fields that the object lacks.
+fn supply(object: &mut Value, fields: &Value) {
+    let mut supplied = fields.clone();
+    json::merge(&mut supplied, object);
+    *object = supplied;
+}
+
+fn make_healthy(object: &mut Value) {
+    let (mut healthy, generation) = (Stage::Ready.status(object), object["metadata"]["generation"].clone());
+    // An object that exists has the conditions that its own controller writes.
+    if !json::items(&object["status"]["conditions"]).is_empty() {
+        json::remove(&mut healthy, "/conditions");
+    }
+    healthy["observedGeneration"] = generation.clone();
+    json::merge(&mut object["status"], &healthy);
+    let conditions = object["status"].get_mut("conditions").and_then(Value::as_array_mut).into_iter().flatten();
+    conditions
+        .filter_map(|condition| condition.get_mut("observedGeneration"))
+        .for_each(|old| *old = generation.clone());
 }
 
 fn fill(value: &mut Value, of: Type, depth: usize) {

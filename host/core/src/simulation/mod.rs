@@ -68,6 +68,8 @@ pub type StatusCheck<'a> = &'a dyn Fn(&Value) -> Vec<Fault>;
 /// One write to a child. `None` is absence.
 #[derive(Debug, Clone)]
 pub struct Written {
+    /// How many outputs had been carried out before the one that it comes of.
+    pub round: usize,
     pub address: Address,
     pub before: Option<Arc<Object>>,
     pub after: Option<Arc<Object>>,
@@ -77,9 +79,12 @@ pub struct Written {
 pub struct Simulation<'a> {
     pub store: Store,
     pub status_check: Option<StatusCheck<'a>>,
-    /// With one, a written child is ready at once, and none waits for another. Without, a child has no status until it
-    /// is given one.
+    /// What a written child is given, in a preview. In a test, a child has no status until the case gives it one.
     pub imagination: Option<Imagination>,
+    /// Whether a child waits for those that it comes after.
+    pub keeps_order: bool,
+    /// A child that is created under the name of one of these comes to be like it: its defaults, its status and all.
+    pub models: &'a [Live],
     /// For secrets that are yet to be generated. Any other gets a stand-in.
     pub secrets: Values,
     pub trace: Trace,
@@ -114,11 +119,20 @@ impl<'a> Simulation<'a> {
             store,
             status_check: None,
             imagination: None,
+            keeps_order: true,
+            models: &[],
             secrets: Values::new(),
             trace: Trace::default(),
             revision: revision.clone(),
             upstream,
         }
+    }
+
+    /// Says which children the upstream really has, where the memory starts from others.
+    pub fn over(mut self, real: &[Live]) -> Self {
+        self.underneath.values_mut().for_each(|object| *object = None);
+        self.underneath.extend(real.iter().map(|live| (live.address(), Some(live.object.clone()))));
+        self
     }
 
     /// One reconcile, by a host that has just started.
@@ -128,7 +142,7 @@ impl<'a> Simulation<'a> {
             parent_kind: &revision.program.description.crd.kind,
             manager: &names::manager(&revision.rules.plugin),
             backoff: Backoff { first: Duration::ZERO, max: Duration::ZERO },
-            keeps_order: self.imagination.is_none(),
+            keeps_order: self.keeps_order,
         };
         let (serving, parent, children) =
             (Serving::Loaded(revision.clone()), self.store.parent().clone(), self.store.children().to_vec());
