@@ -58,9 +58,10 @@ async fn changes_are_counted_and_grouped_and_nothing_is_written() {
     let config = world.file("many.yaml", template);
     let report: Value =
         serde_json::from_str(&diff(&world, "builtin:template", &config, &["-o", "json"]).await.stdout).unwrap();
+    // Once it has been recreated, c's pods take their labels from its new selector.
     assert_eq!(
         report["counts"],
-        json!({ "unchanged": 0, "changed": 3, "failing": 1, "held": 0, "restarting": 0, "creating": 3, "pruning": 1, "recreating": 1 })
+        json!({ "unchanged": 0, "changed": 3, "failing": 1, "held": 0, "restarting": 1, "creating": 3, "pruning": 1, "recreating": 1 })
     );
     assert_eq!((&report["groups"][0]["parents"], &report["crd"]), (&json!(["default/b"]), &json!(["+ spec.tier"])));
     assert_has(text(&report["rbac"][0]), &["+ plugin  poddisruptionbudgets.policy"]);
