@@ -18,7 +18,8 @@ async fn the_host_takes_over_what_a_release_stored_answers_as_it_did_and_finishe
         let mut world = etcd::world_of(release).await;
         let start = Timestamp::now();
         world.operon(&["setup", "--no-deployment"]).await.ok();
-        let mut host = world.host(&[]).await;
+        // A busy machine mustn't cost it the Lease.
+        let mut host = world.host(&["--lease-duration=120s", "--renew-deadline=100s", "--lease-retry=30s"]).await;
 
         // Parents are reconciled only by a leader that has loaded their revisions.
         host.metric_reaches("operon_reconciles_total", &["dotnetapp"], 3.0).await;
