@@ -115,6 +115,6 @@ impl Site {
             }
             Ok(json!({ "title": child.address.to_string(), "yaml": to_yaml(&object)? }))
         };
-        forecast.output().iter().flat_map(|output| &output.children).map(shown).collect()
+        forecast.trace.outputs.first().iter().flat_map(|output| &output.children).map(shown).collect()
     }
 }

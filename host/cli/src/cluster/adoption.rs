@@ -179,7 +179,7 @@ fn check_free(live: &Object, child: &Child, parent: &Object, kind: &Kind) -> Res
     }
 }
 
-/// What the plugin comes to render once it is shown, as its children, the objects that have its children's names; and those.
+/// What the plugin renders once it is shown, as its children, the objects that have its children's names; and those.
 async fn discover(
     installed: &InstalledPlugin<'_>,
     revision: &Arc<LoadedRevision>,
@@ -188,7 +188,8 @@ async fn discover(
     let (mut found, mut shown) = (Vec::<Live>::new(), Vec::new());
     for _ in 0..ROUNDS {
         let (forecast, known) = (installed.forecast(revision, parent, &shown)?, found.len());
-        let output = forecast.output().map(|output| (**output).clone()).unwrap_or_default();
+        // The first is what meets the pods that run. A later one may count on their having been replaced.
+        let output = forecast.trace.outputs.first().map(|output| (**output).clone()).unwrap_or_default();
         for Child { address, object, .. } in &output.children {
             if found.iter().any(|live| live.is_at(address)) {
                 continue;
