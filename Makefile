@@ -6,8 +6,8 @@ DIST := operon-$(VERSION)-$(shell uname -m)-linux
 BUILTINS := database dotnetapp template
 GUESTS := puppet wasi-user
 WORKSPACES := . plugins tests/guests
-# Scenarios mostly wait, so it takes three to keep a core busy. GOGC trades the API servers' memory for their CPU time.
-SCENARIOS := PATH="$$(scripts/test-tools.sh):$$PATH" GOGC=400 RUST_TEST_THREADS=$${RUST_TEST_THREADS:-$$((3 * $$(nproc)))}
+# Scenarios mostly wait, so it takes two to keep a core busy. GOGC trades the API servers' memory for their CPU time.
+SCENARIOS := PATH="$$(scripts/test-tools.sh):$$PATH" GOGC=400 RUST_TEST_THREADS=$${RUST_TEST_THREADS:-$$((2 * $$(nproc)))}
 
 .PHONY: demo check test test-offline test-plugins test-node test-dist chaos bench lint lint-rust lint-others generate builtins check-builtins image dist operon release guests compiled
 
