@@ -15,6 +15,7 @@ KUBECONFIG=$scratch/none helm lint --strict --quiet --kube-version 1.34.0 --set 
   deploy/helm/operon tests/node/legacy-chart
 ruff check --no-cache
 ruff format --no-cache --check
+mypy --strict --cache-dir "$scratch/mypy" tests/frozen/record.py
 biome ci --error-on-warnings
 scripts/luacheck.sh deploy/argocd/health.lua --std lua51 --read-globals obj
 cp -r samples/greeter-api "$scratch"
