@@ -54,7 +54,9 @@ struct Origin {
 impl Plane {
     /// New, empty and never shared.
     pub async fn own() -> Self {
-        let cluster = Cluster::start(binaries(), audit::flags()).await.unwrap_or_else(|error| panic!("{error}"));
+        // With that feature, an idle API server lists every kind's keys in etcd each minute.
+        let flags = [audit::flags(), vec!["--feature-gates=SizeBasedListCostEstimate=false".into()]].concat();
+        let cluster = Cluster::start(binaries(), flags).await.unwrap_or_else(|error| panic!("{error}"));
         Self { cluster: Some(cluster), origin: None }
     }
 
