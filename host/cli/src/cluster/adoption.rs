@@ -190,11 +190,14 @@ async fn discover(
         let (forecast, known) = (installed.forecast(revision, parent, &shown)?, found.len());
         // The first is what meets the pods that run. A later one may count on their having been replaced.
         let output = forecast.trace.outputs.first().map(|output| (**output).clone()).unwrap_or_default();
-        for Child { address, object, .. } in &output.children {
+        for child @ Child { address, object, .. } in &output.children {
             if found.iter().any(|live| live.is_at(address)) {
                 continue;
             }
             let Some(live) = installed.cluster.get(&address.kind, &address.name).await? else { continue };
+            if !live.is_child_of(parent, installed.kind()?) {
+                check_free(&live, child, parent, installed.kind()?)?;
+            }
             let (mut marked, marks) = (live.value(), &object["metadata"]["annotations"]);
             [names::KEY, names::PARENT]
                 .into_iter()
