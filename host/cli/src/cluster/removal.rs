@@ -10,12 +10,7 @@ use operon_admin::{
 use operon_client::{api::Filter, parents::release_parents};
 use operon_core::{
     guest::crd::Crd,
-    k8s::{
-        kind::{Kind, Name},
-        names,
-        object::Object,
-        rejection::Meaning,
-    },
+    k8s::{kind::Kind, names, object::Object, rejection::Meaning},
     revision::ledger::Ledger,
 };
 
@@ -67,7 +62,7 @@ pub async fn remove(cluster: &Cluster, name: &str) -> Result<Vec<Object>> {
 /// False if there was none.
 async fn delete_plugin(cluster: &Cluster, name: &str) -> Result<bool> {
     let mut existed = false;
-    while let Some(plugin) = cluster.get(&Kind::PLUGIN, &Name::cluster(name)).await? {
+    while let Some(plugin) = cluster.plugin(name).await? {
         existed = true;
         match cluster.api.delete(&Kind::PLUGIN, &plugin).await {
             Err(error) if error.meaning() == Meaning::Stale => {}

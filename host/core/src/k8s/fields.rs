@@ -160,7 +160,7 @@ pub(crate) fn authors(object: &Object, is_spared: impl Fn(&Value) -> bool) -> (V
 }
 
 /// An entry of `managedFields` by which `manager` has applied its label, and the fields of these entries.
-pub(crate) fn applied(manager: &str, kind: &Kind, sets: &[Value]) -> Value {
+pub fn applied(manager: &str, kind: &Kind, sets: &[Value]) -> Value {
     let mut set = json!({ "f:metadata": { "f:labels": { format!("f:{}", names::MANAGED_BY): {} } } });
     sets.iter().for_each(|entry| json::merge(&mut set, &entry["fieldsV1"]));
     // These hold other controllers' claims, whoever wrote them.

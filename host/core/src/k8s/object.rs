@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::k8s::{
     conditions,
@@ -145,11 +145,23 @@ impl Object {
         self.finalizers.iter().any(|finalizer| finalizer == names::FINALIZER)
     }
 
+    /// The entry of a child's `ownerReferences` that makes this object its controller.
+    pub fn owner_reference(&self, kind: &Kind, block_deletion: bool) -> Value {
+        json!({
+            "apiVersion": kind.api_version,
+            "kind": kind.name,
+            "name": self.name.name,
+            "uid": self.uid,
+            "controller": true,
+            "blockOwnerDeletion": block_deletion,
+        })
+    }
+
     /// A merge patch that adds or removes the host's finalizer.
     pub fn finalizer_patch(&self, present: bool) -> Value {
         let others = self.finalizers.iter().map(String::as_str).filter(|finalizer| *finalizer != names::FINALIZER);
         let finalizers: Vec<_> = others.chain(present.then_some(names::FINALIZER)).collect();
-        serde_json::json!({ "metadata": { "finalizers": finalizers } })
+        json!({ "metadata": { "finalizers": finalizers } })
     }
 
     /// Whether it is being deleted with `--cascade=orphan`, and the garbage collector is yet to free its children.

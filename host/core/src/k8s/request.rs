@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use crate::k8s::{kind::Kind, object::Object};
+use crate::{
+    json,
+    k8s::{kind::Kind, object::Object},
+};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Request<'a> {
@@ -19,4 +22,13 @@ pub enum Request<'a> {
 pub enum DryRun<'a> {
     Apply { kind: &'a Kind, body: &'a Value },
     Create { kind: &'a Kind, body: &'a Value },
+}
+
+/// The body of an apply, no longer tied to one object or one version of it.
+pub fn without_preconditions(body: &Value) -> Value {
+    let mut body = body.clone();
+    for precondition in ["/metadata/uid", "/metadata/resourceVersion"] {
+        json::remove(&mut body, precondition);
+    }
+    body
 }

@@ -19,12 +19,11 @@ use crate::{
         output::{Child, Output},
         program::Program,
     },
-    json,
     k8s::{
         fields,
         object::{Live, Object},
         rejection::{ApiError, ApiResult, Meaning},
-        request::{DryRun, Request},
+        request::{DryRun, Request, without_preconditions},
     },
     problem::{Problem, Reason},
     units::Span,
@@ -261,10 +260,7 @@ impl<'a, E: Effects> Reconcile<'a, E> {
 
     /// Deletes the child only once a dry run shows that its replacement would be accepted.
     async fn recreate(&mut self, child: &Child, write: &Write, before: &Object) -> Stop {
-        let (address, mut replacement) = (&child.address, write.body.clone());
-        for precondition in ["/metadata/uid", "/metadata/resourceVersion"] {
-            json::remove(&mut replacement, precondition);
-        }
+        let (address, replacement) = (&child.address, without_preconditions(&write.body));
         match self.effects.dry_run(DryRun::Create { kind: &address.kind, body: &replacement }).await {
             // The name is checked last, so "already exists" means that all else passed.
             Err(ApiError::Rejected(rejection)) if rejection.reason == "AlreadyExists" => {}

@@ -154,14 +154,8 @@ impl Write {
     fn new(child: &Child, situation: Situation, block_deletion: bool) -> Self {
         let mut body = child.object.clone();
         if !child.keep.is_unowned() {
-            body["metadata"]["ownerReferences"] = json!([{
-                "apiVersion": situation.parent_kind.api_version,
-                "kind": situation.parent_kind.name,
-                "name": situation.parent.name.name,
-                "uid": situation.parent.uid,
-                "controller": true,
-                "blockOwnerDeletion": block_deletion,
-            }]);
+            let owner = situation.parent.owner_reference(situation.parent_kind, block_deletion);
+            body["metadata"]["ownerReferences"] = json!([owner]);
         }
         let mut intent = Cow::Borrowed(&body);
         for path in &child.leave {

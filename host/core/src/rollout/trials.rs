@@ -63,9 +63,8 @@ fn sort_of(preview: &Preview, new: &Forecast) -> String {
 /// The children that the parent has are the best model of what a new app's will become. If they make it Ready, a new
 /// app's can be waited for in order.
 fn as_new_app((forecaster, served): Served, server: &dyn Upstream) -> Finding {
-    let mut new = served.store.parent().value();
-    json::merge(&mut new, &json!({ "metadata": { "generation": 1, "finalizers": null }, "status": null }));
-    let Ok(start) = served.store.with_parent(new) else { return Ok(None) };
+    let new = json!({ "metadata": { "generation": 1, "finalizers": null }, "status": null });
+    let Ok(start) = served.store.with_parent_patched(&new) else { return Ok(None) };
     let forecaster = Forecaster { models: served.store.children(), keeps_order: served.is_ready(), ..forecaster };
     let trial = forecaster.run(&start.without_children())?;
     if let Some(failure) = trial.failure {
@@ -106,11 +105,11 @@ fn rejected_creation(trial: &Forecast, served: &Forecast, server: &dyn Upstream)
 
 /// Only the hook's first call, which sees nothing that is imagined.
 fn when_deleted((forecaster, served): Served) -> Finding {
-    let mut going = served.store.parent().value();
-    json::merge(&mut going, &json!({ "metadata": { "deletionTimestamp": NOW, "finalizers": [names::FINALIZER] } }));
-    let (true, Ok(start)) = (forecaster.revision.program.description.finalizes, served.store.with_parent(going)) else {
+    if !forecaster.revision.program.description.finalizes {
         return Ok(None);
-    };
+    }
+    let going = json!({ "metadata": { "deletionTimestamp": NOW, "finalizers": [names::FINALIZER] } });
+    let Ok(start) = served.store.with_parent_patched(&going) else { return Ok(None) };
     let mut simulation = Simulation::new(forecaster.revision, start, forecaster.upstream);
     let outcome = simulation.reconcile();
     match (simulation.trace.trouble, outcome.end) {

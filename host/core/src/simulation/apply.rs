@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     json::{self, items, members},
-    k8s::{builtin::Type, fields::follow},
+    k8s::{builtin::Type, fields::follow, request::without_preconditions},
 };
 
 /// The object after a forced apply of `body`.
@@ -31,7 +31,7 @@ pub fn applied(old: Option<Value>, body: &Value, manager: &str) -> Value {
 /// The object with the fields of `body` given to `manager`.
 pub fn attributed(mut object: Value, body: &Value, manager: &str) -> Value {
     let (_, others) = take_entries(&mut object, |entry| is_applied_by(entry, manager));
-    let set = field_set(&content(&without_preconditions(body)), &object, Type::of(&object));
+    let set = field_set(&content(body), &object, Type::of(&object));
     with_entries(object.clone(), &object, others, json!({ "manager": manager, "operation": "Apply", "fieldsV1": set }))
 }
 
@@ -67,14 +67,6 @@ fn with_entries(mut new: Value, old: &Value, others: Vec<Value>, writer: Value) 
     let entries = [writer].into_iter().chain(kept).collect();
     new["metadata"]["managedFields"] = entries;
     new
-}
-
-fn without_preconditions(body: &Value) -> Value {
-    let mut body = body.clone();
-    for precondition in ["/metadata/uid", "/metadata/resourceVersion"] {
-        json::remove(&mut body, precondition);
-    }
-    body
 }
 
 /// What of an object can have an owner.

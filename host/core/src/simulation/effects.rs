@@ -14,7 +14,7 @@ use crate::{
         names,
         object::{Live, Object},
         rejection::{ApiError, ApiResult, Meaning},
-        request::{DryRun, Request},
+        request::{DryRun, Request, without_preconditions},
     },
     problem::Problem,
     reconcile::{Call, Effects, status::plugin_fields},
@@ -161,7 +161,7 @@ impl Simulation<'_> {
     /// Puts a write to the upstream, which knows nothing of what has been written in memory before it.
     fn ask_upstream(&mut self, request: DryRun) -> ApiResult<Option<Object>> {
         let (DryRun::Apply { kind, body } | DryRun::Create { kind, body }) = request;
-        let (address, mut body) = (Address { kind: kind.clone(), name: Name::of(body) }, body.clone());
+        let address = Address { kind: kind.clone(), name: Name::of(body) };
         let real = self.underneath.get(&address).cloned().flatten();
         let is_replaced = self.trace.writes.iter().any(|write| write.after.is_none() && write.address.is(&address));
         // The upstream can't check a change to what it doesn't have, nor the creation of what it still has.
@@ -171,7 +171,7 @@ impl Simulation<'_> {
             return Ok(None);
         }
         // The real object's status may have moved on since it was read, so only its UID guards the write.
-        json::merge(&mut body["metadata"], &serde_json::json!({ "uid": null, "resourceVersion": null }));
+        let mut body = without_preconditions(body);
         let answer = match (request, real) {
             (DryRun::Create { .. }, _) => self.upstream.dry_run(DryRun::Create { kind, body: &body }),
             (DryRun::Apply { .. }, real) => {

@@ -41,17 +41,20 @@ impl Store {
         Ok(Self { parent: Live { kind: self.parent.kind.clone(), object: parent.into() }, ..self.clone() })
     }
 
+    /// The same children under the parent as a merge patch leaves it.
+    pub fn with_parent_patched(&self, patch: &Value) -> Result<Self, Fault> {
+        let mut parent = self.parent().value();
+        json::merge(&mut parent, patch);
+        self.with_parent(parent)
+    }
+
     /// The same, but that the parent is neither paused nor being deleted.
     pub fn resumed(&self) -> Self {
         if !self.parent().is_paused() && !self.parent().deleting {
             return self.clone();
         }
-        let mut parent = self.parent().value();
-        json::merge(
-            &mut parent,
-            &json!({ "metadata": { "deletionTimestamp": null, "annotations": { names::PAUSED: null } } }),
-        );
-        self.with_parent(parent).unwrap_or_else(|_| self.clone())
+        let patch = json!({ "metadata": { "deletionTimestamp": null, "annotations": { names::PAUSED: null } } });
+        self.with_parent_patched(&patch).unwrap_or_else(|_| self.clone())
     }
 
     /// The parent alone, as one that has had no secrets generated.

@@ -11,7 +11,7 @@ use operon_core::{
     },
     json::{self, items, members, text},
     k8s::{
-        builtin,
+        builtin, fields,
         keep::Keep,
         kind::{Address, Kind},
         names,
@@ -147,14 +147,6 @@ impl Replay {
         let digest = rendered
             .filter(|child| child.object["data"] == object["data"])
             .map(|child| &child.object["metadata"]["annotations"][names::CONTENT_DIGEST]);
-        let owner = json!({
-            "apiVersion": parent_kind.api_version,
-            "kind": parent_kind.name,
-            "name": parent.name.name,
-            "uid": parent.uid,
-            "controller": true,
-            "blockOwnerDeletion": true,
-        });
         let (manager, is_owned) =
             (names::manager(&self.rules.plugin), !Keep::parse(keep.as_deref().unwrap_or_default()).is_unowned());
         let marks = json!({
@@ -166,14 +158,12 @@ impl Replay {
                 names::KEEP: keep,
                 names::CONTENT_DIGEST: digest,
             },
-            "ownerReferences": is_owned.then_some([owner]),
+            "ownerReferences": is_owned.then(|| [parent.owner_reference(parent_kind, true)]),
         });
         json::merge(&mut object["metadata"], &marks);
         // Unless the object says who owns what, the host is taken to own only its label, and so removes nothing.
         if items(&object["metadata"]["managedFields"]).iter().all(|entry| entry["manager"] != *manager) {
-            let label = json!({ "f:metadata": { "f:labels": { format!("f:{}", names::MANAGED_BY): {} } } });
-            object["metadata"]["managedFields"] =
-                json!([{ "manager": manager, "operation": "Apply", "fieldsV1": label }]);
+            object["metadata"]["managedFields"] = json!([fields::applied(&manager, &kind, &[])]);
         }
         Ok(store.put(&kind, object)?.address(&kind))
     }
