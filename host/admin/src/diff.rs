@@ -71,7 +71,7 @@ pub async fn run(
     };
     let paused =
         parents.iter().filter(|parent| plugin.is_paused || parent.is_paused()).filter_map(on_resuming).collect();
-    summary.held = parents.extract_if(.., |parent| only.is_none() && parent.is_set(names::HOLD)).count();
+    let held: Vec<_> = parents.extract_if(.., |parent| only.is_none() && parent.is_set(names::HOLD)).collect();
 
     let crd = ledger
         .crd
@@ -81,11 +81,13 @@ pub async fn run(
     let preview = |previewer: Previewer, parent: &Arc<Object>| {
         previewer.preview(parent, &children.of(parent, kind), from.or_else(|| own(parent)))
     };
-    block_in_place(|| survey.preview_all(&parents, &preview, &mut summary))?;
+    block_in_place(|| survey.preview_all(&parents, &preview, &mut |preview| summary.add(preview)))?;
+    block_in_place(|| survey.preview_all(&held, &preview, &mut |preview| summary.add_held(&preview)))?;
+    let mut unchecked = Vec::new();
     let confirm =
         |previewer: Previewer| summary.examples().into_iter().try_for_each(|example| previewer.confirm(example));
     if let Err(error) = block_in_place(|| survey.with_previewer(confirm)) {
-        eprintln!("note: without dry runs, rejections and recreations aren't found: {error}");
+        unchecked.push(format!("without dry runs, rejections and recreations aren't found: {error}"));
     }
     eprintln!(
         "Listed {} parents in {:.1?}, and compared them in {:.1?}",
@@ -97,18 +99,23 @@ pub async fn run(
     let wanted = rights::wanted(cluster, name, kind, &description.reach(), ledger);
     let mut rbac = match rights::differences(cluster, name, &wanted).await {
         Err(error) if error.downcast_ref().is_some_and(|error: &api::Error| error.meaning() == Meaning::Forbidden) => {
-            eprintln!("note: changes to the RBAC aren't shown: {error:#}");
+            unchecked.push(format!("changes to the RBAC aren't shown: {error:#}"));
             Vec::new()
         }
         rbac => rbac?,
     };
     rbac.retain(|right| right.before != right.after);
     let serving = ledger.serving.as_ref().and_then(|serving| loaded.get(serving)).map(|serving| &*serving.program);
-    let (crd, rbac) = (
-        crd_changes(&candidate.program, ledger, serving, &all_parents),
-        rbac.iter().map(ToString::to_string).collect(),
-    );
-    Ok(Report { kind: kind.clone(), summary, crd, rbac, paused, in_full: only.is_some() })
+    let mut crd = crd_changes(&candidate.program, ledger, serving, &all_parents);
+    crd.extend(summary.default_effect().map(|effect| format!("! it would {effect}")));
+    let rbac = rbac.iter().map(ToString::to_string).collect();
+    let warnings = plugin
+        .spec
+        .iter()
+        .flat_map(|spec| spec.rollout.idle_selectors(all_parents.iter().map(AsRef::as_ref)))
+        .collect();
+    unchecked.iter().for_each(|note| eprintln!("note: {note}"));
+    Ok(Report { kind: kind.clone(), summary, crd, rbac, paused, unchecked, warnings, in_full: only.is_some() })
 }
 
 /// The API server says what each apply would change, so what others have only added isn't among it.
@@ -157,7 +164,7 @@ impl Survey<'_> {
         &self,
         parents: &[Arc<Object>],
         preview: &(impl Fn(Previewer, &Arc<Object>) -> Result<Preview, Problem> + Sync),
-        summary: &mut Summary,
+        take: &mut dyn FnMut(Preview),
     ) -> Result<()> {
         let (next, (sender, receiver)) = (AtomicUsize::new(0), mpsc::sync_channel(256));
         let bar = ProgressBar::new(parents.len() as u64)
@@ -175,7 +182,7 @@ impl Survey<'_> {
             for (at, done) in bar.wrap_iter(receiver.into_iter()) {
                 early.insert(at, done);
                 while let Some(preview) = early.remove(&added) {
-                    summary.add(preview?);
+                    take(preview?);
                     added += 1;
                 }
             }

@@ -10,7 +10,7 @@ use operon_client::{
 };
 use operon_core::{
     digest::Digest,
-    guest::{crd::Crd, limits::Limits, program::Program, rules::Rules},
+    guest::{crd::Crd, program::Program, rules::Rules},
     k8s::{
         kind::{Kind, Name},
         names,
@@ -40,7 +40,7 @@ pub struct InstalledPlugin<'a> {
     pub ledger: Ledger,
     pub rules: Rules,
     pub is_paused: bool,
-    limits: Limits,
+    pub spec: Option<Spec>,
 }
 
 /// Children by [`Object::family`].
@@ -66,7 +66,7 @@ impl<'a> InstalledPlugin<'a> {
             is_paused: plugin.is_some_and(|plugin| plugin.is_paused()),
             ledger: cluster.ledger(name).await?,
             rules: Rules::new(name, &cluster.namespace).under(spec.as_ref()),
-            limits: spec.map(|spec| spec.limits).unwrap_or_default(),
+            spec,
         })
     }
 
@@ -116,14 +116,13 @@ impl<'a> InstalledPlugin<'a> {
     /// The code and the config.
     pub async fn load(&self, revision: &Revision) -> Result<(Component, Map<String, Value>)> {
         let read = async |digest| store::read(&self.cluster.api, &self.cluster.namespace, digest, MAX_COMPONENT).await;
+        let limits = self.spec.as_ref().map(|spec| spec.limits).unwrap_or_default();
         let load = async {
-            let component = match builtins::ALL
-                .iter()
-                .find(|builtin| Digest::of(builtin.component) == revision.code.digest)
-            {
-                Some(builtin) => Component::builtin(builtin.name)?,
-                None => Component::of_bytes(&revision.code.source, read(&revision.code.digest).await?, self.limits)?,
-            };
+            let component =
+                match builtins::ALL.iter().find(|builtin| Digest::of(builtin.component) == revision.code.digest) {
+                    Some(builtin) => Component::builtin(builtin.name)?,
+                    None => Component::of_bytes(&revision.code.source, read(&revision.code.digest).await?, limits)?,
+                };
             anyhow::Ok((component, serde_json::from_slice(&read(&revision.config).await?)?))
         };
         load.await.with_context(|| format!("can't load revision {} of the Plugin {}", revision.id, self.name))

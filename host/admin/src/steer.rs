@@ -30,7 +30,7 @@ pub enum Action {
     Approve,
     /// Go back to the last good revision
     Undo,
-    /// Try a rejected, rolled-back or undone revision again
+    /// Try a rejected, rolled-back or undone revision again, or the parents that stayed behind
     Retry,
 }
 
@@ -69,7 +69,7 @@ pub async fn steer(cluster: &Cluster, plugin: &Object, action: Action) -> Result
             // The serving revision is undone only while it is the spec's. Otherwise an undo that was meant for a newer
             // one, or a second undo typed in doubt of the first, would take the fleet back from a good revision.
             let is_the_specs = status["observedGeneration"] == plugin.generation
-                && ["Serving", Phase::RollingOut.as_str()].contains(&reason);
+                && ["Serving", Phase::RollingOut.as_str(), Reason::ParentsBehind.as_str()].contains(&reason);
             let latest = waiting.or(ledger.target()).or(ledger.serving().filter(|_| is_the_specs));
             let nothing = || {
                 format!(
@@ -82,7 +82,9 @@ pub async fn steer(cluster: &Cluster, plugin: &Object, action: Action) -> Result
             format!("going back from revision {latest} to {}", ledger.serving.unwrap_or_default())
         }
         Action::Retry => {
-            if ![Reason::PreflightFailed, Reason::RolledBack, Reason::Undone].map(Reason::as_str).contains(&reason)
+            if ![Reason::PreflightFailed, Reason::RolledBack, Reason::Undone, Reason::ParentsBehind]
+                .map(Reason::as_str)
+                .contains(&reason)
                 && reason != Phase::RollingBack.as_str()
             {
                 bail!("the Plugin {name} has no refused revision to try again");

@@ -20,7 +20,7 @@ use crate::{
         metrics::Metrics,
         own_watches::OwnWatches,
     },
-    supervisor::{self, Access, Loader, unused_blobs},
+    supervisor::{self, Access, Loader, held_blobs, unused_blobs},
 };
 
 /// How long reconciles that have begun may go on after a request to stop.
@@ -112,6 +112,7 @@ pub async fn run(
             calls,
             trusted_keys,
             builtins,
+            held: Default::default(),
         }),
         fleets: fleets.clone(),
         all_at_once: options.all_at_once,
@@ -119,7 +120,9 @@ pub async fn run(
     };
 
     let mut parts = JoinSet::new();
-    parts.spawn(supervisor::supervise_all(Arc::new(supervisors)));
+    let supervisors = Arc::new(supervisors);
+    parts.spawn(held_blobs::keep(supervisors.clone(), options.watch_timeout));
+    parts.spawn(supervisor::supervise_all(supervisors));
     parts.spawn(when_leading(leadership.clone(), catalog_writer.run()));
     parts.spawn(when_leading(leadership.clone(), unused_blobs::collect(api, namespace.clone(), options.collect_after)));
     let measure = Box::new(move || fleets.running.measure(&fleets.accounts.metrics, fleets.leadership.is_held()));

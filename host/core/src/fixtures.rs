@@ -55,12 +55,22 @@ pub fn config_map(name: &str) -> Value {
     json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "name": name }, "data": { "k": "v" } })
 }
 
-/// Checks these children, keyed `k0`, `k1` and so on, for a parent that is cluster-scoped if it has no namespace.
+/// Checks these children for a parent that is cluster-scoped if it has no namespace.
 pub fn check_output(parent_namespace: &str, objects: &[Value]) -> Result<Output, String> {
     let kinds = [Kind::CONFIG_MAP, Kind::SECRET, Kind::NAMESPACE];
     let namespaced = !parent_namespace.is_empty();
     let description =
         Description::check(raw_description(namespaced, &kinds[..if namespaced { 2 } else { 3 }])).unwrap();
+    Output::check(raw_output(objects), &parent(parent_namespace).name, &description, &rules())
+}
+
+pub fn rules() -> Rules {
+    let grants = Grants { namespaces: vec!["granted".into()], ..Grants::default() };
+    Rules { plugin: "widgets".into(), host_namespace: "operon-system".into(), grants, max_children: 10 }
+}
+
+/// These children, keyed `k0`, `k1` and so on.
+pub fn raw_output(objects: &[Value]) -> contract::Output {
     let child = |(at, object): (usize, &Value)| contract::Child {
         key: format!("k{at}"),
         content: contract::Content::Object(object.to_string()),
@@ -72,11 +82,5 @@ pub fn check_output(parent_namespace: &str, objects: &[Value]) -> Result<Output,
         recreate: false,
         options: None,
     };
-    let raw = contract::Output { children: objects.iter().enumerate().map(child).collect(), ..Default::default() };
-    Output::check(raw, &parent(parent_namespace).name, &description, &rules())
-}
-
-pub fn rules() -> Rules {
-    let grants = Grants { namespaces: vec!["granted".into()], ..Grants::default() };
-    Rules { plugin: "widgets".into(), host_namespace: "operon-system".into(), grants, max_children: 10 }
+    contract::Output { children: objects.iter().enumerate().map(child).collect(), ..Default::default() }
 }

@@ -21,9 +21,11 @@ impl Site {
     pub(super) async fn rollout(&self, plugin: &str) -> Result<Value> {
         let (spec, ledger) =
             (Spec::of(&self.plugin(plugin).await?).map_err(anyhow::Error::msg)?, self.cluster.ledger(plugin).await?);
-        let step = ledger.placement.rollout.as_ref().map(|rollout| rollout.step);
+        let rollout = ledger.placement.rollout.as_ref();
+        let policy = spec.rollout.serving(rollout.map(|rollout| rollout.purpose).unwrap_or_default());
+        let (steps, step) = (Value::from_iter(policy.stages()), rollout.map(|rollout| rollout.step));
         Ok(
-            json!({ "steps": spec.rollout.all_steps(), "step": step, "history": ledger.history, "candidate": ledger.candidate.map(|one| one.revision.id) }),
+            json!({ "steps": steps, "step": step, "history": ledger.history, "candidate": ledger.candidate.map(|one| one.revision.id) }),
         )
     }
 

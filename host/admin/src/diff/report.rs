@@ -29,6 +29,10 @@ pub struct Report {
     pub rbac: Vec<String>,
     /// For each paused parent, what resuming it would change.
     pub paused: Vec<(Name, Vec<String>)>,
+    /// What couldn't be looked at, and why.
+    pub unchecked: Vec<String>,
+    /// About the rollout's policy.
+    pub warnings: Vec<String>,
     /// Of one parent: nothing is shortened or generalised.
     pub in_full: bool,
 }
@@ -86,6 +90,7 @@ impl Report {
             number(failing)
         );
         line.extend((summary.held > 0).then(|| format!(", {} held", number(summary.held))));
+        line.extend((!self.unchecked.is_empty()).then_some(", but not everything was checked"));
         let effects = [
             (restarting, "restart pods"),
             (creating, "gain children"),
@@ -139,6 +144,10 @@ impl Report {
         sections.extend(self.paused.iter().map(paused));
         let others = [("CRD", &self.crd), ("RBAC", &self.rbac)].into_iter().filter(|(_, lines)| !lines.is_empty());
         sections.extend(others.map(|(title, lines)| (title.into(), lines.iter().map(|line| one_line(line)).collect())));
+        let notes = [("Not checked", &self.unchecked), ("Warnings", &self.warnings)];
+        for (title, notes) in notes.into_iter().filter(|(_, notes)| !notes.is_empty()) {
+            sections.push((title.into(), notes.iter().map(|note| format!("! {}", one_line(note))).collect()));
+        }
         Ok(sections)
     }
 
@@ -228,7 +237,9 @@ impl Report {
             "groups": self.summary.groups().into_iter().map(group).collect::<Value>(),
             "crd": self.crd,
             "rbac": self.rbac,
-        "paused": self.paused.iter().map(|(parent, lines)| json!({ "parent": parent.to_string(), "changes": lines })).collect::<Value>(),
+            "unchecked": self.unchecked,
+            "warnings": self.warnings,
+            "paused": self.paused.iter().map(|(parent, lines)| json!({ "parent": parent.to_string(), "changes": lines })).collect::<Value>(),
         })
     }
 }

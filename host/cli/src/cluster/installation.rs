@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 use operon_admin::{cluster::Cluster, component::Component, rights};
-use operon_client::store;
+use operon_client::{api::Filter, store};
 use operon_core::{
     guest::{crd, program::Program},
     install::{
@@ -15,6 +15,7 @@ use operon_core::{
         object::Object,
         rejection::Meaning,
     },
+    problem::one_line,
     revision::{
         blob, evolution,
         plugin::{Source, Spec},
@@ -61,7 +62,7 @@ impl Installation {
             Some(name) => spec_of(name).await?,
             None => None,
         };
-        let component = plugin.load(named.as_ref().map(|spec| spec.limits).unwrap_or_default()).await?;
+        let component = plugin.load(config.clone().unwrap_or_default().over(named.as_ref())?.limits).await?;
         let first =
             Self::new(component, name, config.clone().or(named.map(|spec| spec.config.into())).unwrap_or_default())?;
         match spec_of(&first.name).await? {
@@ -74,7 +75,8 @@ impl Installation {
     }
 
     fn plugin(&self) -> Value {
-        let mut spec = json!({ "source": self.component.source });
+        let mut spec = Value::Object(self.config.terms.clone());
+        spec["source"] = json!(self.component.source);
         if !self.config.settings.is_empty() {
             spec["config"] = self.config.settings.clone().into();
         }
@@ -116,6 +118,16 @@ impl Installation {
             &rights::wanted(cluster, &self.name, &description.crd.kind, &description.reach(), &ledger),
         )
         .await
+    }
+
+    /// A stop or an order that rests on a mistyped selector isn't the one that was meant.
+    pub async fn warn_of_idle_selectors(&self, cluster: &Cluster, plugin: &Object) {
+        let Some(spec) = Spec::of(plugin).ok().filter(|spec| !spec.rollout.order.is_empty()) else { return };
+        // With no such kind yet, or no right to list it, there is nothing to hold the selectors against.
+        let parents = cluster.api.list_metadata(&self.program.description.crd.kind, &Filter::default()).await;
+        for warning in spec.rollout.idle_selectors(&parents.unwrap_or_default()) {
+            eprintln!("warning: {}", one_line(&warning));
+        }
     }
 
     pub async fn apply(&self, cluster: &Cluster) -> Result<Object> {

@@ -1,7 +1,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, bail};
-use operon_core::{guest::limits::Limits, revision::trust::Proof};
+use operon_core::revision::trust::Proof;
 use serde_json::json;
 
 use crate::{
@@ -15,7 +15,8 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-#[command(after_help = "Without --config, a Plugin that exists keeps its config.\n\n\
+#[command(after_help = "Without --config, a Plugin that exists keeps its config. If the file is a Plugin, its \
+    rollout, grants and limits are taken too.\n\n\
     Examples:\n  operon install builtin:dotnetapp --config defaults.yaml --wait\n  operon install site.wasm --dry-run > site.yaml")]
 pub struct Args {
     #[command(flatten)]
@@ -53,8 +54,8 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<()> {
     let (config, name) = (args.plugin.config()?, args.name.clone());
     if args.dry_run {
-        let installation =
-            Installation::new(args.plugin.load(Limits::default()).await?, name, config.unwrap_or_default())?;
+        let config = config.unwrap_or_default();
+        let installation = Installation::new(args.plugin.load(config.over(None)?.limits).await?, name, config)?;
         let (installation, scope) = (args.complete(installation)?, args.watched.scope(&args.cluster.namespace));
         installation.check_scope(&scope)?;
         let mut objects = installation.manifests(&scope, !args.no_crd && !args.helm_values);
@@ -70,6 +71,7 @@ pub async fn run(args: Args) -> Result<()> {
     let cluster = args.cluster.open().await?;
     let installation = args.complete(Installation::for_cluster(&cluster, &args.plugin, name, config).await?)?;
     let plugin = installation.apply(&cluster).await?;
+    installation.warn_of_idle_selectors(&cluster, &plugin).await;
     if args.wait { print::line(progress::follow(&cluster, &plugin, args.timeout).await?) } else { Ok(()) }
 }
 

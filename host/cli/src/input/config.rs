@@ -5,12 +5,14 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use operon_admin::component::Component;
 use operon_core::{
+    fault::Fault,
     guest::program::{LoadError, Program},
     json,
-    k8s::kind::Kind,
+    k8s::{kind::Kind, schema},
     problem::Problem,
+    revision::plugin::{self, Spec},
 };
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::files::{Document, documents, label, within};
 
@@ -19,6 +21,8 @@ use super::files::{Document, documents, label, within};
 pub struct Config {
     pub settings: Map<String, Value>,
     pub document: Option<Document>,
+    /// If the file is a Plugin: the members of its spec beside the source and the config.
+    pub terms: Map<String, Value>,
 }
 
 impl Config {
@@ -30,8 +34,10 @@ impl Config {
             .flatten()
             .flat_map(Document::opened)
             .partition(|document| document.is_object() && document.value.get("metadata").is_some());
+        let mut terms = Map::new();
         for object in &objects {
             if Kind::PLUGIN.describes(&object.value) {
+                terms = terms_of(object)?;
                 configs.push(object.part(
                     "spec.config",
                     object.value["spec"].get("config").cloned().unwrap_or_else(|| Map::new().into()),
@@ -43,7 +49,7 @@ impl Config {
         match configs.as_slice() {
             [] if objects.is_empty() => Ok(Self::default()),
             [] => bail!("there is no config in {}", label(path)),
-            [only] => Self::of(only.clone()),
+            [only] => Ok(Self { terms, ..Self::of(only.clone())? }),
             [_, second, ..] => bail!("{}: a config is one document, and this is a second", second.place("")),
         }
     }
@@ -54,7 +60,14 @@ impl Config {
         let settings = document.value.as_object().cloned();
         let settings =
             settings.with_context(|| format!("{}: a config must be a map of settings", document.place("")))?;
-        Ok(Self { settings, document: Some(document) })
+        Ok(Self { settings, document: Some(document), terms: Map::new() })
+    }
+
+    /// A Plugin's spec with this file's terms in place of its own.
+    pub fn over(&self, existing: Option<&Spec>) -> Result<Spec> {
+        let mut spec = existing.map_or_else(|| json!({ "source": {} }), |existing| json!(existing));
+        self.terms.iter().for_each(|(name, term)| spec[name] = term.clone());
+        json::read(&spec).map_err(anyhow::Error::msg)
     }
 
     /// The error says where in its file the config is wrong.
@@ -77,6 +90,22 @@ impl Config {
 
 impl From<Map<String, Value>> for Config {
     fn from(settings: Map<String, Value>) -> Self {
-        Self { settings, document: None }
+        Self { settings, ..Self::default() }
+    }
+}
+
+/// Refuses what the API server would refuse, or would drop in silence.
+fn terms_of(plugin: &Document) -> Result<Map<String, Value>> {
+    let mut spec = plugin.value["spec"].as_object().cloned().map_or_else(|| json!({}), Value::Object);
+    json::merge(&mut spec, &json!({ "source": null, "config": null }));
+    json::drop_nulls(&mut spec);
+    let terms = spec.as_object().cloned().unwrap_or_default();
+    spec["source"] = json!({});
+    let schema = plugin::crd()["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take();
+    let unreadable =
+        json::read::<Spec>(&spec).err().map(|fault| Fault { field: format!("spec.{}", fault.field), ..fault });
+    match schema::faults(&json!({ "spec": spec }), &schema).into_iter().chain(unreadable).next() {
+        Some(fault) => bail!("{}", plugin.explain("", &fault)),
+        None => Ok(terms),
     }
 }

@@ -7,10 +7,10 @@ use std::{
 
 use operon_core::{
     k8s::kind::Name,
-    reconcile::{LoadedRevision, Serving},
+    reconcile::{LoadedRevision, Passage, Serving},
     revision::{
         id::{ParentTag, RevisionId},
-        placement::Placement,
+        placement::{Placement, Purpose},
     },
 };
 
@@ -19,6 +19,8 @@ pub struct Assignments {
     /// The revision of every parent that `placement` doesn't list. `None` until the ledger has been read.
     pub default: Option<RevisionId>,
     pub placement: Placement,
+    /// Of the ledger that these come from.
+    pub serial: u64,
     /// A parent whose revision isn't here waits, but can still be deleted.
     pub loaded: BTreeMap<RevisionId, Arc<LoadedRevision>>,
     /// The revisions that have a finalize hook, loaded or not.
@@ -38,6 +40,21 @@ impl Assignments {
 
     pub fn loaded_for(&self, parent: &Name) -> Option<&Arc<LoadedRevision>> {
         self.loaded.get(self.revision_of(parent)?)
+    }
+
+    pub fn passage(&self, parent: &Name) -> Passage {
+        let Self { default: Some(default), placement, serial, .. } = self else { return Passage::default() };
+        if placement.assigned.is_empty() && placement.permit.is_none() {
+            return Passage { serial: *serial, ..Passage::default() };
+        }
+        let tag = ParentTag::of(parent);
+        let (revision, home) = (placement.revision_of(&tag, default), placement.home_of(&tag, default));
+        let is_undo = placement.rollout.as_ref().is_some_and(|rollout| rollout.purpose == Purpose::Undo);
+        Passage {
+            home: (home != revision && !is_undo).then(|| home.clone()),
+            may_destroy: placement.may_destroy(&tag, revision),
+            serial: *serial,
+        }
     }
 
     /// How a parent stands while its revision can't be called.

@@ -11,6 +11,7 @@ use operon_core::{
     k8s::object::Object,
     problem::Problem,
     reconcile::LoadedRevision,
+    revision::id::ParentTag,
     rollout::preview::{Preview, Previewer, Trials},
     simulation::Forecaster,
 };
@@ -26,6 +27,8 @@ pub struct Survey {
     pub candidate: Arc<LoadedRevision>,
     /// As it will be installed. Without it, statuses aren't checked.
     pub crd: Option<Crd>,
+    /// A preflight has them, and compares with where each parent is. Without, the comparison is with its last good
+    /// revision, since that is what a wave has to prove the candidate against.
     pub trials: Option<Trials>,
 }
 
@@ -40,7 +43,7 @@ impl Survey {
 
 impl Fleet {
     /// Compares each parent's own revision with the candidate. One that is on the candidate already is compared from
-    /// the last good revision.
+    /// its last good revision.
     pub async fn survey(
         &self,
         survey: &Arc<Survey>,
@@ -57,10 +60,11 @@ impl Fleet {
                     let (id, kind) = (&survey.candidate.id, &survey.candidate.program.description.crd.kind);
                     survey.with_previewer(&reads, |previewer| {
                         let preview = |parent: &Arc<Object>| {
-                            let from = assignments
-                                .revision_of(&parent.name)
-                                .filter(|from| *from != id)
-                                .or(assignments.default.as_ref());
+                            let on =
+                                assignments.revision_of(&parent.name).filter(|on| *on != id && survey.trials.is_some());
+                            let home =
+                                |serving| assignments.placement.baseline_of(&ParentTag::of(&parent.name), serving, id);
+                            let from = on.or(assignments.default.as_ref().map(home));
                             let current = from.and_then(|from| assignments.loaded.get(from));
                             previewer.preview(parent, &children_of(&watches, parent, kind), current)
                         };

@@ -84,6 +84,7 @@ impl Fleet {
                 manager: self.api.manager(),
                 backoff: self.shared.tuning.backoff,
                 keeps_order: true,
+                passage: &assignments.passage(name),
             };
             schedule.history.due = None;
             let outcome =

@@ -129,8 +129,12 @@ impl FleetRunner {
             |(id, old): &(&RevisionId, &Arc<LoadedRevision>)| loaded.get(*id).is_some_and(|new| Arc::ptr_eq(old, new));
         let replaced: Vec<_> =
             current.loaded.iter().filter(|entry| !is_kept(entry)).map(|(_, old)| Arc::downgrade(old)).collect();
-        let finalizing =
-            ledger.in_use().filter(|revision| revision.finalizes).map(|revision| revision.id.clone()).collect();
+        // A revision whose bytes were lost is taken to have a finalize hook if a known one has.
+        let may_finalize = |id: &&RevisionId| match ledger.revision(id) {
+            Some(revision) => revision.finalizes,
+            None => ledger.revisions.iter().any(|revision| revision.finalizes),
+        };
+        let finalizing = ledger.placement.assigned.keys().chain([default]).filter(may_finalize).cloned().collect();
         if !replaced.is_empty()
             || current.finalizing != finalizing
             || loaded.len() != current.loaded.len()
@@ -141,6 +145,7 @@ impl FleetRunner {
             fleet.serve(Assignments {
                 default: Some(default.clone()),
                 placement: ledger.placement.clone(),
+                serial: ledger.serial,
                 loaded,
                 finalizing,
             });
@@ -177,19 +182,22 @@ impl FleetRunner {
     }
 
     /// Starts the workers. Only the leader does, once it has confirmed the ledger.
-    pub fn work(&mut self, paused: bool) {
+    pub fn work(&mut self) {
         let Some(Running { fleet, crd, workers }) = &mut self.running else { return };
         let is_anothers =
             crd.all().iter().any(|live| live.annotation(names::PLUGIN).is_some_and(|holder| holder != self.plugin));
-        fleet.set_frozen(paused || is_anothers || !crd.is_synced());
+        fleet.set_frozen(is_anothers || !crd.is_synced());
         workers.get_or_insert_with(|| AbortOnDropHandle::new(tokio::spawn(fleet.clone().work())));
     }
 
+    pub fn freeze(&self) {
+        self.running.iter().for_each(|running| running.fleet.set_frozen(true));
+    }
+
     pub fn stop(&mut self) {
+        self.freeze();
         self.loading.clear();
-        if let Some(running) = self.running.take() {
-            running.fleet.set_frozen(true);
-        }
+        self.running = None;
     }
 
     /// Why the fleet isn't being served in full.

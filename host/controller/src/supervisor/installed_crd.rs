@@ -14,6 +14,7 @@ use operon_core::{
         names,
         object::Object,
         rejection::Meaning,
+        schema,
     },
     problem::{Problem, Reason},
     revision::evolution,
@@ -29,7 +30,15 @@ pub async fn read(api: &Api, crd: &Crd) -> Result<Option<Object>, Problem> {
 /// The apply that makes `live` say all that `crd` does, unless it does already. It fails if `live` is out of date, so
 /// of two Plugins that want one CRD at the same moment only one gets it.
 fn change(plugin: &str, crd: &Crd, live: Option<&Object>) -> Option<Value> {
-    let wanted = live.map_or_else(|| crd.clone(), |live| evolution::widened(crd, &evolution::live_schema(crd, live)));
+    let wanted = live.map_or_else(
+        || crd.clone(),
+        |live| {
+            // A field that someone else has added stays. Its default would reach every parent with no check, so that goes.
+            let mut theirs = evolution::live_schema(crd, live);
+            schema::remove_defaults(&mut theirs);
+            evolution::widened(crd, &theirs)
+        },
+    );
     if live.is_some_and(|live| wanted.is_installed_as(live) && live.annotation(names::PLUGIN) == Some(plugin)) {
         return None;
     }

@@ -9,7 +9,7 @@ use operon_core::{
         object::Object,
     },
     problem::{Problem, Reason},
-    revision::ledger::Ledger,
+    revision::ledger::{self, Ledger},
 };
 
 use crate::runtime::own_watches::OwnWatches;
@@ -39,50 +39,55 @@ impl LedgerStore {
         }
     }
 
-    /// Takes what the cache has.
+    /// Takes what the cache has. What is lost or damaged there stays as it was known, for the day that this host leads.
     pub fn follow(&mut self) -> Result<(), Problem> {
-        match self.watches.ledgers.get(&self.name) {
-            Some(cached)
-                if self.stored.as_ref().is_some_and(|stored| stored.resource_version == cached.resource_version) =>
-            {
-                Ok(())
-            }
-            Some(cached) => self.adopt(cached),
-            None => {
-                (self.ledger, self.stored) = Default::default();
-                Ok(())
-            }
-        }
+        let cached = self.watches.ledgers.get(&self.name);
+        if version(&cached) == version(&self.stored) { Ok(()) } else { self.take_in(cached).map(drop) }
     }
 
-    /// Makes sure that the leader acts on what is stored. A ledger that someone deleted is written again.
+    /// Makes sure that the leader acts on what is stored, and that what is stored is no worse than what it knows.
     pub async fn refresh(&mut self) -> Result<(), Problem> {
-        let version = |object: Option<Arc<Object>>| object.map(|object| object.resource_version.clone());
-        if self.confirmed && version(self.watches.ledgers.get(&self.name)) == version(self.stored.clone()) {
+        if self.confirmed && version(&self.watches.ledgers.get(&self.name)) == version(&self.stored) {
             return Ok(());
         }
-        self.read().await?;
-        if self.stored.is_none() && self.ledger != Ledger::default() {
+        if !self.read().await? {
+            tracing::warn!("the ConfigMap {} was lost or damaged, so it is written again", self.name);
             self.write(self.ledger.clone()).await?;
         }
         self.confirmed = true;
         Ok(())
     }
 
-    /// Asks the API server. If the ledger has been deleted, what was known of it stays.
-    pub async fn read(&mut self) -> Result<(), Problem> {
+    /// Asks the API server. False if the ledger there is lost or damaged, in which case what was known of it stays.
+    pub async fn read(&mut self) -> Result<bool, Problem> {
         let found = self.api.get(&Kind::CONFIG_MAP, &self.name).await;
-        match found.map_err(|error| error.problem("read the ledger"))? {
-            Some(found) => self.adopt(Arc::new(found))?,
-            None => self.stored = None,
-        }
-        Ok(())
+        self.take_in(found.map_err(|error| error.problem("read the ledger"))?.map(Arc::new))
     }
 
-    fn adopt(&mut self, stored: Arc<Object>) -> Result<(), Problem> {
-        self.ledger = Ledger::read(&stored).map_err(|why| Problem::new(Reason::LedgerUnreadable, why))?;
+    fn take_in(&mut self, found: Option<Arc<Object>>) -> Result<bool, Problem> {
+        let is_known = self.ledger != Ledger::default();
+        let Some(stored) = found else {
+            self.stored = None;
+            return Ok(!is_known);
+        };
+        let is_sound = match Ledger::read(&stored) {
+            Ok(read) if self.is_current(&read) => {
+                self.ledger = read;
+                stored.part("metadata")["labels"][ledger::LABEL] == "true"
+            }
+            Err(why) if !is_known || Ledger::is_of_a_later_release(&stored) => {
+                return Err(Problem::new(Reason::LedgerUnreadable, why));
+            }
+            _ => false,
+        };
         self.stored = Some(stored);
-        Ok(())
+        Ok(is_sound)
+    }
+
+    fn is_current(&self, read: &Ledger) -> bool {
+        // The first release, which may lead during an upgrade, numbers no ledger.
+        let is_unnumbered = read.serial == 0 && read.serving.is_some() && !self.confirmed;
+        read.serial > self.ledger.serial || *read == self.ledger || self.ledger == Ledger::default() || is_unnumbered
     }
 
     /// A change takes effect only once it is stored.
@@ -92,7 +97,10 @@ impl LedgerStore {
         if next == self.ledger { Ok(()) } else { self.write(next).await }
     }
 
-    async fn write(&mut self, ledger: Ledger) -> Result<(), Problem> {
+    async fn write(&mut self, mut ledger: Ledger) -> Result<(), Problem> {
+        // The time keeps the numbers growing even when a ledger starts afresh.
+        let time = jiff::Timestamp::now().as_millisecond().unsigned_abs();
+        ledger.serial = time.max(ledger.serial.max(self.ledger.serial).saturating_add(1));
         let (api, ticket) = (&self.api, Ticket::now());
         let mut body = ledger.config_map(&self.name.namespace, &self.plugin);
         let written = match &self.stored {
@@ -117,4 +125,8 @@ impl LedgerStore {
         (self.ledger, self.stored) = Default::default();
         Ok(())
     }
+}
+
+fn version(object: &Option<Arc<Object>>) -> Option<&str> {
+    object.as_ref().map(|object| object.resource_version.as_str())
 }

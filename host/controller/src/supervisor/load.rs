@@ -17,6 +17,7 @@ use operon_core::{
 use operon_sandbox::Sandbox;
 use serde_json::Value;
 
+use super::held_blobs::HeldBlobs;
 use crate::runtime::calls::CallSlots;
 
 /// No object is larger, so no config is.
@@ -42,6 +43,7 @@ pub struct Loader {
     /// If there are any, code from outside the binary must be signed by one.
     pub trusted_keys: Vec<Key>,
     pub builtins: &'static [Builtin],
+    pub held: HeldBlobs,
 }
 
 impl Loader {
@@ -51,6 +53,7 @@ impl Loader {
         let config = config_text(&spec);
         let program = self.program(component.clone(), Value::Object(spec.config.clone()), spec.limits).await?;
         for bytes in [component, config.clone().into()] {
+            self.held.add(bytes.clone()).await;
             store::write(&self.api, &self.namespace, bytes)
                 .await
                 .map_err(|error| error.problem("store the revision"))?;
@@ -65,15 +68,32 @@ impl Loader {
         config: Option<String>,
         limits: Limits,
     ) -> Result<Arc<Program>, Problem> {
-        let mut code = revision.code;
+        self.assemble(revision.code, &revision.config, config, limits).await
+    }
+
+    pub async fn assemble(
+        self: &Arc<Self>,
+        mut code: Code,
+        digest: &Digest,
+        config: Option<String>,
+        limits: Limits,
+    ) -> Result<Arc<Program>, Problem> {
         let component = self.at_hand(&mut code, &limits).await?;
         self.check_trust(&component, &code).await?;
-        let config = match config.filter(|config| Digest::of(config) == revision.config) {
-            Some(config) => config.into_bytes(),
-            None => store::read(&self.api, &self.namespace, &revision.config, MAX_CONFIG).await?,
+        let config = match config.filter(|config| Digest::of(config) == *digest) {
+            Some(config) => self.held.add(config.into()).await,
+            None => self.read(digest, MAX_CONFIG).await?,
         };
         let config = serde_json::from_slice(&config).map_err(|error| Problem::new(Reason::InvalidConfig, error))?;
         self.program(component, config, limits).await
+    }
+
+    /// Bytes that this host holds, or else from the store.
+    pub async fn read(&self, digest: &Digest, limit: usize) -> Result<Bytes, Problem> {
+        match self.held.get(digest).filter(|bytes| bytes.len() <= limit) {
+            Some(bytes) => Ok(bytes),
+            None => Ok(self.held.add(store::read(&self.api, &self.namespace, digest, limit).await?.into()).await),
+        }
     }
 
     async fn program(

@@ -2,11 +2,15 @@
 
 mod access;
 mod background;
+mod catch_up;
 mod fleet_runner;
+pub mod held_blobs;
 mod installed_crd;
 mod ledger_store;
 mod load;
+mod narration;
 mod preflight;
+mod recovery;
 mod removal;
 mod report;
 mod restore;
@@ -26,19 +30,20 @@ use operon_core::{
     },
     once_done,
     problem::{Problem, Reason},
-    progress::{Phase, Progress},
+    progress::Progress,
     revision::plugin::Spec,
 };
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-pub use self::{access::Access, load::Loader};
 use self::{background::Retry, fleet_runner::FleetRunner, ledger_store::LedgerStore, vetting::Vetting};
 use crate::{
     fleet::{self, Catalog},
     runtime::{events::Events, lease::Leadership, own_watches::OwnWatches},
 };
+
+pub use self::{access::Access, load::Loader};
 
 /// What the supervisors of one process have in common.
 pub struct Shared {
@@ -95,6 +100,7 @@ struct Supervisor {
     shared: Arc<Shared>,
     name: String,
     store: LedgerStore,
+    trust: recovery::Trust,
     runner: FleetRunner,
     vetting: Vetting,
     waves: waves::Waves,
@@ -113,6 +119,7 @@ impl Supervisor {
             name: name.into(),
             store: LedgerStore::new(&shared.api, &shared.watches, &shared.namespace, name),
             runner: FleetRunner::new(&shared.fleets, &shared.loader, name),
+            trust: Default::default(),
             vetting: Vetting::default(),
             waves: waves::Waves::default(),
             approval: None,
@@ -162,14 +169,20 @@ impl Supervisor {
         let spec = Spec::of(plugin)
             .map_err(|why| Problem::new(Reason::InvalidConfig, format!("the spec is unreadable: {why}")));
         self.runner.arrange(&self.store.ledger, spec.as_ref().ok());
-        self.runner.work(plugin.is_paused());
         if plugin.is_paused() {
+            self.runner.freeze();
             self.waves.restart_clocks();
             return Err(Problem::new(
                 Reason::Paused,
                 format!("Nothing is written while the annotation {} is true", names::PAUSED),
             ));
         }
+        if let Progress::Pending(listing) = self.check_ledger().await? {
+            self.keep_up().await?;
+            once_done!(self.runner.health()?);
+            return Ok(Progress::Pending(listing));
+        }
+        self.runner.work();
         if !plugin.has_finalizer() {
             let ticket = Ticket::now();
             let stored = self.shared.api.set_finalizer(&Kind::PLUGIN, plugin, true).await;
@@ -185,7 +198,7 @@ impl Supervisor {
         self.runner.arrange(&self.store.ledger, Some(&spec));
         let rolled = self.roll(plugin, &spec).await;
         self.runner.arrange(&self.store.ledger, Some(&spec));
-        self.runner.work(false);
+        self.runner.work();
         self.keep_up().await?;
         match admitted {
             Ok(Progress::Done(())) => {
@@ -194,36 +207,6 @@ impl Supervisor {
             }
             held_up => self.beside_rollout(held_up, &rolled),
         }
-    }
-
-    /// Adds to why the spec's revision isn't admitted what the fleet does meanwhile.
-    fn beside_rollout(&self, mut held_up: Standing, rolled: &Standing) -> Standing {
-        let (ledger, moving) = (
-            &self.store.ledger,
-            match rolled {
-                Ok(Progress::Done(())) => None,
-                Ok(Progress::Pending(pending)) => Some(&pending.message),
-                Err(problem) => Some(&problem.message),
-            },
-        );
-        let (message, is_lasting) = match (&mut held_up, moving) {
-            (Ok(Progress::Done(())), _) => return held_up,
-            // A refusal is final only once its parents are back.
-            (Err(refusal), Some(back))
-                if matches!(refusal.reason, Reason::RolledBack | Reason::Undone) && ledger.target().is_none() =>
-            {
-                return Ok(Progress::pending(Phase::RollingBack, format!("{back}. {refusal}")));
-            }
-            (Ok(Progress::Pending(pending)), _) => (&mut pending.message, false),
-            (Err(problem), _) => (&mut problem.message, !problem.reason.is_transient()),
-        };
-        if let Some(earlier) = moving.filter(|_| ledger.target().is_some()) {
-            *message = format!("{message}. An earlier rollout stands still: {earlier}");
-        }
-        if let Some(serving) = ledger.serving.as_ref().filter(|serving| is_lasting && self.runner.is_loaded(serving)) {
-            *message = format!("Revision {serving} goes on serving. {message}");
-        }
-        held_up
     }
 
     /// Keeps the serving revision's CRD installed, and notices when its rights have gone.

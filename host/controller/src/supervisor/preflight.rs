@@ -1,13 +1,24 @@
-//! Tries a revision against the whole fleet before it writes anything.
+//! Tries a revision against parents before it writes anything.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    collections::BTreeSet,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use operon_core::{
     guest::crd::Crd,
-    k8s::names,
+    k8s::{names, object::Object},
     problem::Problem,
     reconcile::LoadedRevision,
-    rollout::{preview::Preview, summary::Summary},
+    revision::{
+        id::{ParentTag, RevisionId},
+        placement::Permit,
+    },
+    rollout::{
+        preview::Preview,
+        summary::{ChangeGroup, Summary},
+    },
 };
 
 use crate::fleet::{Fleet, Survey};
@@ -15,21 +26,48 @@ use crate::fleet::{Fleet, Survey};
 /// Parents are surveyed in parts of this size. A candidate that fails this many isn't run on the rest, since each
 /// failure may take a whole `limits.callTime`.
 const ENOUGH: usize = 32;
+/// An approval that comes later than this has the preflight run again, since the fleet will have changed.
+const FRESH: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub struct Findings {
     pub breakage: Option<String>,
-    pub irreversible: Vec<String>,
-    pub made: Instant,
+    /// What a rollback can't undo: to children, and through the CRD.
+    pub removals: Vec<String>,
+    pub default_effect: Option<String>,
+    /// How many parents have their children changed.
+    pub changed: usize,
+    /// The parents that it breaks, that lose children, and that lose children which hold data.
+    pub broken: BTreeSet<ParentTag>,
+    pub losing: BTreeSet<ParentTag>,
+    losing_data: BTreeSet<ParentTag>,
+    made: Instant,
 }
 
-/// `crd` is the one that would be installed.
-pub async fn run(fleet: Arc<Fleet>, candidate: Arc<LoadedRevision>, crd: Crd) -> Result<Findings, Problem> {
+impl Findings {
+    pub fn is_stale(&self) -> bool {
+        self.made.elapsed() > FRESH
+    }
+
+    /// What approving these findings allows. `is_blanket` is `allowIrreversible`.
+    pub fn permit(&self, revision: &RevisionId, is_blanket: bool) -> Option<Permit> {
+        let parents = Some(self.losing_data.clone()).filter(|_| !is_blanket);
+        (is_blanket || !self.removals.is_empty()).then(|| Permit { revision: revision.clone(), parents })
+    }
+}
+
+/// `crd` is the one that would be installed. A held parent won't be moved, which is how one that is in the way is set
+/// aside. Only the CRD can change it.
+pub async fn run(
+    fleet: Arc<Fleet>,
+    candidate: Arc<LoadedRevision>,
+    crd: Crd,
+    mut parents: Vec<Arc<Object>>,
+) -> Result<Findings, Problem> {
     let survey = Arc::new(Survey { candidate, crd: Some(crd), trials: Some(Default::default()) });
-    let mut parents = fleet.parents.all();
-    // A held parent won't be moved, which is how one that is in the way is set aside.
-    parents.retain(|parent| !parent.deleting && !parent.is_set(names::HOLD));
+    parents.retain(|parent| !parent.deleting);
     parents.sort_by(|a, b| a.name.cmp(&b.name));
+    let held: Vec<_> = parents.extract_if(.., |parent| parent.is_set(names::HOLD)).collect();
     let (mut summary, mut broken, mut tried) = (Summary::default(), 0, 0);
     for part in parents.chunks(ENOUGH) {
         let take = |preview: Preview| {
@@ -42,14 +80,21 @@ pub async fn run(fleet: Arc<Fleet>, candidate: Arc<LoadedRevision>, crd: Crd) ->
             break;
         }
     }
+    fleet.survey(&survey, &held, |preview| summary.add_held(&preview)).await?;
     for example in summary.examples() {
         *example = fleet.confirm(&survey, example.clone()).await?;
     }
     let note =
         if tried < parents.len() { format!(". Only {tried} of {} were tried", parents.len()) } else { String::new() };
+    let tags = |test: fn(&ChangeGroup) -> bool| summary.parents(test).map(ParentTag::of).collect();
     Ok(Findings {
         breakage: summary.breakage().map(|breakage| breakage + &note),
-        irreversible: summary.irreversible(),
+        removals: summary.removals(),
+        default_effect: summary.default_effect(),
+        changed: summary.count(|preview| !preview.children.is_empty()),
+        broken: tags(|group| group.working > 0 && group.example.failure.is_some()),
+        losing: tags(|group| group.example.removals().next().is_some()),
+        losing_data: tags(|group| group.example.removals().any(|child| child.holds_data)),
         made: Instant::now(),
     })
 }

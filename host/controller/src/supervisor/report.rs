@@ -105,7 +105,11 @@ impl Supervisor {
 
     fn serving_verdict(&self) -> Verdict {
         let revision = self.store.ledger.serving.clone().unwrap_or_default();
-        Verdict { health: Health::Ready, reason: "Serving".into(), message: format!("Revision {revision} serves") }
+        Verdict {
+            health: Health::Ready,
+            reason: "Serving".into(),
+            message: format!("Revision {revision} serves{}", self.aftermath()),
+        }
     }
 
     fn status(&mut self, plugin: &Object) -> Status {

@@ -15,7 +15,7 @@ use super::{Standing, Supervisor};
 use crate::runtime::now;
 
 impl Supervisor {
-    /// Without its ledger, a restored spec would pass for a first revision, and serve at once even if it was rejected.
+    /// Without its ledger, a restored spec would be all that is known: a backup's parents don't say what they run.
     pub(super) async fn notice_restore(&mut self, plugin: &Object) -> Standing {
         let (recorded, has_ledger) = (plugin.annotation(names::RECORDED), self.store.ledger.serving.is_some());
         if recorded == Some(&plugin.uid) || (recorded.is_none() && !has_ledger) {
@@ -50,6 +50,7 @@ impl Supervisor {
 /// Parents that are missing or starting can't gate a revision, which would then reach them all unproven.
 fn stop_rollout(ledger: &mut Ledger) {
     let waiting = ledger.candidate.as_ref().map(|candidate| candidate.revision.id.clone());
+    ledger.placement.permit = None;
     for id in ledger.placement.rollout.take().map(|rollout| rollout.target).into_iter().chain(waiting) {
         if ledger.refusal(&id).is_none() && ledger.serving.as_ref() != Some(&id) {
             let message = format!("Revision {id} was undone, since it hadn't been rolled out when the backup was made");

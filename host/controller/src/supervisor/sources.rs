@@ -5,7 +5,6 @@ use bytes::Bytes;
 use operon_client::{
     blocking,
     registry::{self, Access, Repository},
-    store,
 };
 use operon_core::{
     digest::Digest,
@@ -74,9 +73,9 @@ impl Loader {
         match self.builtins.iter().find(|builtin| Digest::of(builtin.component) == code.digest) {
             Some(builtin) => {
                 code.add_proofs([Proof::Builtin]);
-                Ok(builtin.component.into())
+                Ok(self.held.put(code.digest.clone(), builtin.component.into()))
             }
-            None => store::read(&self.api, &self.namespace, &code.digest, limits.component.0).await.map(Bytes::from),
+            None => self.read(&code.digest, limits.component.0).await,
         }
     }
 

@@ -7,8 +7,7 @@ use std::{
 
 use operon_client::api::{Api, Filter};
 use operon_core::{
-    json::text,
-    k8s::{kind::Kind, object::Object},
+    k8s::{kind::Kind, names, object::Object},
     revision::{
         blob,
         ledger::{self, Ledger},
@@ -44,12 +43,18 @@ pub async fn collect(api: Api, namespace: String, after: Duration) {
 async fn unused_chunks(api: &Api, namespace: &str) -> Result<Vec<Object>, Box<dyn std::error::Error + Send + Sync>> {
     let mut chunks = api.list_metadata(&Kind::CONFIG_MAP, &Filter::labelled(namespace, blob::LABEL)).await?;
     let mut used = HashSet::new();
+    let ledgers = api.list(&Kind::CONFIG_MAP, &Filter::labelled(namespace, ledger::LABEL)).await?;
     for plugin in api.list(&Kind::PLUGIN, &Filter::default()).await? {
+        // Rebuilding it will look in the store for what the parents run.
+        let name = Ledger::name(namespace, &plugin.name.name);
+        if plugin.annotation(names::RECORDED).is_some() && ledgers.iter().all(|ledger| ledger.name != name) {
+            return Err(format!("the ledger {name} is missing").into());
+        }
         used.extend(Spec::of(&plugin)?.source.pinned().map(|digest| blob::label(digest).to_owned()));
     }
-    for ledger in api.list(&Kind::CONFIG_MAP, &Filter::labelled(namespace, ledger::LABEL)).await? {
+    for ledger in ledgers {
         used.extend(Ledger::read(&ledger)?.blobs().map(|digest| blob::label(digest).to_owned()));
     }
-    chunks.retain(|chunk| !used.contains(text(&chunk.part("metadata")["labels"][blob::LABEL])));
+    chunks.retain(|chunk| !used.contains(&blob::label_of(chunk)));
     Ok(chunks)
 }

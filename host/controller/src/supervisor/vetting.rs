@@ -1,6 +1,6 @@
 //! Decides whether what the spec asks for may be rolled out. Until it may, the revision before it goes on.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use operon_client::api::Filter;
 use operon_core::{
@@ -14,7 +14,8 @@ use operon_core::{
     revision::{
         evolution::{self, Direction},
         id::RevisionId,
-        ledger::{Code, Event},
+        ledger::{Code, Event, Ledger},
+        placement::Permit,
         plugin::Spec,
     },
 };
@@ -29,9 +30,6 @@ use super::{
 };
 use crate::runtime::now;
 
-/// An approval that comes later than this has the preflight run again, since the fleet will have changed.
-const FRESH: Duration = Duration::from_secs(60);
-
 #[derive(Default)]
 pub struct Vetting {
     /// The spec that is being worked on.
@@ -39,6 +37,8 @@ pub struct Vetting {
     checks: Retry,
     /// The CRD to install, and the preflight, once the checks have passed.
     preflight: Option<(Crd, BackgroundTask<Findings>)>,
+    /// The permit of the findings that a person approved, while the preflight runs once more.
+    shown: Option<Option<Permit>>,
 }
 
 impl Supervisor {
@@ -69,7 +69,11 @@ impl Supervisor {
             taken.code.source == spec.source.to_string() && has_its_signature && !is_lacking
         });
         if wanted.is_some() && wanted == ledger.serving {
-            self.store.update(|ledger| ledger.abandon(&now())).await?;
+            let stay = |ledger: &mut Ledger| {
+                ledger.abandon(&now());
+                ledger.in_doubt = None;
+            };
+            self.store.update(stay).await?;
         }
         if is_current {
             self.vetting = Vetting::default();
@@ -102,21 +106,22 @@ impl Supervisor {
     async fn take_on(&mut self, plugin: &Object, spec: &Spec, candidate: Candidate) -> Standing {
         let Candidate { revision, program } = candidate.clone();
         self.store.update(|ledger| ledger.propose(revision.clone(), program.description.crd.kind.clone())).await?;
-        let ledger = &self.store.ledger;
-        if let Some(refusal) = ledger.refusal(&revision.id) {
+        if let Some(refusal) = self.store.ledger.refusal(&revision.id) {
             return Err(refusal);
         }
-        let is_new = ledger.serving.is_some()
-            && ![ledger.serving(), ledger.target()].into_iter().flatten().any(|taken| taken.id == revision.id);
-        let crd = match (is_new, ledger.crd.clone()) {
+        if self.store.ledger.serving.is_none() && self.recover(plugin, spec, &candidate).await? {
+            return Ok(Progress::pending(Phase::Starting, "Loading the revisions that the parents run"));
+        }
+        let ledger = &self.store.ledger;
+        let (crd, permit) = match (ledger.serving.is_some() && !ledger.has_taken(&revision.id), ledger.crd.clone()) {
             (true, _) => once_done!(self.pass_preflight(plugin, spec, &candidate).await?),
-            (false, Some(installed)) => installed,
-            (false, None) => self.check(&candidate).await?,
+            (false, Some(installed)) => (installed, None),
+            (false, None) => (self.check(&candidate).await?, None),
         };
         let live = installed_crd::read(&self.shared.api, &crd).await?;
         live.iter().try_for_each(|live| crd::check_claim(live, &self.name))?;
         installed_crd::install(&self.shared.api, &self.name, &crd, live.as_ref()).await?;
-        self.store.update(|ledger| ledger.admit(revision.clone(), crd, &now())).await?;
+        self.store.update(|ledger| ledger.admit(revision.clone(), crd, permit, &now())).await?;
         self.runner.offer(&revision.id, spec.limits, program);
         self.vetting = Vetting::default();
         self.shared.events.normal(
@@ -128,60 +133,87 @@ impl Supervisor {
         Ok(Progress::Done(()))
     }
 
-    /// Returns the CRD to install.
+    /// Returns the CRD to install, and what the revision may delete.
     async fn pass_preflight(
         &mut self,
         plugin: &Object,
         spec: &Spec,
         candidate: &Candidate,
-    ) -> Result<Progress<Crd>, Problem> {
+    ) -> Result<Progress<(Crd, Option<Permit>)>, Problem> {
         let id = &candidate.revision.id;
         if self.vetting.preflight.is_none() {
             let fleet = once_done!(self.runner.settled_fleet());
             let crd = self.check(candidate).await?;
             let (program, rules) = (candidate.program.clone(), self.runner.rules(Some(spec)));
             let (candidate, next) = (Arc::new(LoadedRevision { id: id.clone(), program, rules }), crd.clone());
-            let attempt = move || preflight::run(fleet.clone(), candidate.clone(), next.clone());
+            let is_new_crd = self.store.ledger.crd.as_ref() != Some(&crd);
+            let attempt = move || {
+                let mut parents = fleet.parents.all();
+                parents.retain(|parent| is_new_crd || !parent.is_set(names::HOLD));
+                preflight::run(fleet.clone(), candidate.clone(), next.clone(), parents)
+            };
             self.vetting.preflight = Some((crd, BackgroundTask::start(&self.shared.watches.changed, attempt)));
         }
         let checking = format!("Checking revision {id} against every parent");
         let Some((crd, task)) = &self.vetting.preflight else {
             return Ok(Progress::pending(Phase::Starting, checking));
         };
-        let (crd, mut findings) = (crd.clone(), once_done!(task.outcome(&checking)?));
-        if let Some(breakage) = findings.breakage {
+        let (crd, findings) = (crd.clone(), once_done!(task.outcome(&checking)?));
+        if let Some(breakage) = &findings.breakage {
             let message = format!("Revision {id} is rejected: {breakage}");
             self.store
                 .update(|ledger| ledger.note(id, Event::Refused(Reason::PreflightFailed), &message, &now()))
                 .await?;
             return Ok(Progress::pending(Phase::Starting, checking));
         }
-        let has_parents = self.runner.fleet().is_some_and(|fleet| fleet.counts().1 > 0);
-        let defaulted = self
-            .store
-            .ledger
-            .crd
-            .iter()
-            .filter(|_| has_parents)
-            .flat_map(|installed| evolution::differences(installed, &crd).defaulted);
-        findings.irreversible.extend(defaulted.map(|field| format!("set the default of {field}")));
-        if findings.irreversible.is_empty() || spec.rollout.allow_irreversible {
-            return Ok(Progress::Done(crd));
+        let permit = findings.permit(id, spec.rollout.allow_irreversible);
+        let Some(why) = self.need_for_approval(id, spec, &crd, &findings) else {
+            return Ok(Progress::Done((crd, permit)));
+        };
+        let token = self.store.ledger.approval_token(id);
+        if plugin.annotation(names::APPROVE) != Some(&token) {
+            return Ok(self.await_approval(token, &why));
         }
-        if plugin.annotation(names::APPROVE) != Some(id.as_str()) {
-            self.approval = Some(id.to_string());
-            let (what, command) =
-                (findings.irreversible.join("; "), self.shared.access.command("rollout approve", &self.name));
-            return Ok(Progress::pending(
-                Phase::AwaitingApproval,
-                format!("Revision {id} does what a rollback can't undo: {what}. To go on, run: {command}"),
-            ));
-        }
-        if findings.made.elapsed() > FRESH {
+        // What is approved is what was shown. Should a fresh look find more data at stake, that is kept.
+        if findings.is_stale() {
+            self.vetting.shown.get_or_insert(permit);
             self.vetting.preflight = None;
             return Ok(Progress::pending(Phase::Starting, checking));
         }
-        Ok(Progress::Done(crd))
+        Ok(Progress::Done((crd, self.vetting.shown.clone().unwrap_or(permit))))
+    }
+
+    fn need_for_approval(&self, id: &RevisionId, spec: &Spec, crd: &Crd, findings: &Findings) -> Option<String> {
+        let (ledger, mut reasons) = (&self.store.ledger, Vec::new());
+        if let Some(serving) = ledger.serving.as_ref().filter(|_| {
+            ledger.in_doubt.as_ref() == Some(id) && (findings.changed > 0 || ledger.placement.count(id) > 0)
+        }) {
+            let state = match ledger.serving() {
+                Some(_) => "which goes on serving",
+                None => {
+                    "which isn't stored any more, so its parents aren't reconciled until its source and config are in the spec"
+                }
+            };
+            reasons.push(format!(
+                "The ledger was lost, so revision {id} may be one that was refused. It changes {} of the parents. \
+                 The last good one seems to be {serving}, {state}",
+                findings.changed
+            ));
+        }
+        let has_parents = self.runner.fleet().is_some_and(|fleet| fleet.counts().1 > 0);
+        let defaulted = ledger
+            .crd
+            .iter()
+            .filter(|_| has_parents)
+            .flat_map(|installed| evolution::differences(installed, crd).defaulted);
+        let mut irreversible = findings.removals.clone();
+        irreversible.extend(
+            defaulted.map(|field| format!("set the default of {field}")).chain(findings.default_effect.clone()),
+        );
+        if !irreversible.is_empty() && !spec.rollout.allow_irreversible {
+            reasons.push(format!("Revision {id} does what a rollback can't undo: {}", irreversible.join("; ")));
+        }
+        (!reasons.is_empty()).then(|| reasons.join(". "))
     }
 
     /// The checks that need no render. Returns the CRD to install.

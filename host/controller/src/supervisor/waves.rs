@@ -1,31 +1,35 @@
 //! Feeds the rollout's state machine from the caches, and stores what it decides before any parent acts on it.
 
-use std::{collections::HashMap, sync::Arc, time::Instant};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Instant,
+};
 
 use operon_client::parents::children_of;
 use operon_core::{
     guest::crd::Crd,
     k8s::{
-        conditions::Health,
         kind::{Kind, Name},
         names,
         object::Object,
     },
     once_done,
-    problem::{Problem, Reason},
+    problem::Problem,
     progress::{Phase, Progress},
     reconcile::LoadedRevision,
     revision::{
         evolution::{self, Direction},
-        id::{RevisionId, SpecDigest},
+        id::{ParentTag, RevisionId, SpecDigest},
         ledger::{Event, Ledger},
+        placement::{Purpose, Role, Rollout},
         plugin::Spec,
         policy::{ParentGroup, Policy},
     },
-    rollout::{self, Clocks, Input, Member, State, Wave, preview::Preview},
+    rollout::{Clocks, Effect, Input, Member, State, preview::Preview, summary::Grouping},
 };
 
-use super::{Standing, Supervisor, fleet_runner::PATIENCE};
+use super::{Standing, Supervisor, catch_up, fleet_runner::PATIENCE};
 use crate::{
     fleet::{Fleet, Survey},
     runtime::now,
@@ -40,8 +44,9 @@ pub struct Waves {
     /// What was read from each parent, with its version; and the order and the CRD that it was read under.
     members: HashMap<Name, (String, Member)>,
     read_under: Option<(Vec<ParentGroup>, Crd)>,
-    /// Whether the target changes each parent, with the digest of the spec that this was found for; and the attempt.
-    effects: (u32, HashMap<Name, (SpecDigest, bool)>),
+    /// The attempt; its target's effect on each parent, with the spec that this was found for; and their groups.
+    effects: (u32, HashMap<Name, (SpecDigest, Effect)>, Grouping),
+    pub(super) catch_up: Option<catch_up::Check>,
     /// The serving revision and attempt for which the CRD has been put back.
     crd_restored: Option<(RevisionId, u32)>,
     /// Parents are on the move, so the Plugin is looked at more often.
@@ -56,6 +61,7 @@ impl Default for Waves {
             members: HashMap::new(),
             read_under: None,
             effects: Default::default(),
+            catch_up: None,
             crd_restored: None,
             is_busy: false,
         }
@@ -66,6 +72,11 @@ impl Waves {
     /// Deadlines don't run while parents can't be reconciled or seen.
     pub fn restart_clocks(&mut self) {
         self.clocks = Clocks::default();
+    }
+
+    /// The parents as of the last step. There are none while the placement lists nobody.
+    pub(super) fn last_seen(&self) -> impl Iterator<Item = &Member> {
+        self.members.values().map(|(_, member)| member)
     }
 }
 
@@ -78,9 +89,8 @@ impl Supervisor {
         };
         let (undo, retry) = (new(names::UNDO, &ledger.observed_undo), new(names::RETRY, &ledger.observed_retry));
         if let Some(value) = undo.filter(|_| ledger.serving.is_some()) {
-            let members = self.members(&*once_done!(self.runner.settled_fleet()), &spec.rollout);
-            let role = |member: &Member| (member.tag.clone(), member.role(member.health == Health::Ready));
-            let parents: Vec<_> = members.iter().map(role).collect();
+            let parents = once_done!(self.runner.settled_fleet()).parents.all();
+            let parents: Vec<_> = parents.iter().map(|parent| ParentTag::of(&parent.name)).collect();
             let mut outcome = Ok(());
             let undo = |ledger: &mut Ledger| {
                 outcome = ledger.undo(&value.split('.').next().unwrap_or_default().into(), &parents, &now);
@@ -94,7 +104,10 @@ impl Supervisor {
         if let Some(value) = retry {
             let refused = self.wanted(spec).filter(|wanted| self.store.ledger.refusal(wanted).is_some());
             let retry = |ledger: &mut Ledger| {
-                refused.iter().for_each(|id| ledger.note(id, Event::Retried, "", &now));
+                match &refused {
+                    Some(id) => ledger.note(id, Event::Retried, "", &now),
+                    None => ledger.placement.recast_all(&Role::Stranded, &Role::Behind),
+                }
                 ledger.observed_retry = Some(value);
             };
             self.store.update(retry).await?;
@@ -105,108 +118,50 @@ impl Supervisor {
     /// Takes one step. Done when every parent is on the serving revision, or held.
     pub(super) async fn roll(&mut self, plugin: &Object, spec: &Spec) -> Standing {
         let ledger = &self.store.ledger;
-        let (Some(serving), target) = (ledger.serving.clone(), ledger.target().map(|target| target.id.clone())) else {
+        let (Some(serving), rollout) = (ledger.serving.clone(), ledger.placement.rollout.clone()) else {
             return Ok(Progress::Done(()));
         };
         self.waves.is_busy = false;
-        if target.is_none() && ledger.placement.assigned.is_empty() {
+        if ledger.in_doubt.is_some() {
+            return Ok(Progress::Done(()));
+        }
+        if rollout.is_none() && ledger.placement.assigned.is_empty() {
             (self.waves.members, self.waves.effects) = Default::default();
             return self.restore_crd(&serving).await.map(Progress::Done);
         }
         let (fleet, mut policy) = (once_done!(self.runner.settled_fleet()), spec.rollout.clone());
         policy.all_at_once.get_or_insert(self.shared.all_at_once && policy.steps.is_none());
-        let mut members = self.members(&fleet, &spec.rollout);
-        if let Some(target) = target.as_ref().filter(|_| policy.all_at_once != Some(true)) {
-            once_done!(self.add_effects(&fleet, target, spec, &mut members).await?);
+        let purpose = rollout.as_ref().map(|rollout| rollout.purpose).unwrap_or_default();
+        let mut members = self.members(&fleet, &policy.serving(purpose));
+        if let Some(rollout) = rollout.as_ref().filter(|_| policy.all_at_once != Some(true)) {
+            once_done!(self.add_effects(&fleet, rollout, spec, &mut members).await?);
         }
 
         let troubles: Vec<_> = fleet.watches().iter().filter_map(|watch| watch.trouble()).collect();
         if troubles.iter().any(|trouble| trouble.since.elapsed() > PATIENCE) {
             self.waves.restart_clocks();
         }
-        let is_paused = plugin.is_set(names::ROLLOUT_PAUSED);
+        let is_superseded = purpose == Purpose::Advance
+            && self.wanted(spec).as_ref() != rollout.as_ref().map(|rollout| &rollout.target);
+        // A stale cache could show a Ready that is no more.
+        let is_stopped = plugin.is_set(names::ROLLOUT_PAUSED) || is_superseded || !troubles.is_empty();
         let input = Input {
             serving: &serving,
             members: &members,
             policy: &policy,
-            // A stale cache could show a Ready that is no more.
-            frozen: is_paused || self.wanted(spec) != target || !troubles.is_empty(),
+            frozen: is_stopped && purpose != Purpose::Undo,
             approved: plugin.annotation(names::APPROVE),
             now: self.waves.epoch.elapsed(),
         };
-        let (target, now, mut state) = (target.unwrap_or_default(), now(), State::Settled);
-        let step = |ledger: &mut Ledger| {
-            state = rollout::step(&mut ledger.placement, &mut self.waves.clocks, &input);
-            match &state {
-                State::Finished => ledger.complete(&target, &now),
-                State::Failed(failure) => ledger.note(
-                    &target,
-                    Event::Refused(Reason::RolledBack),
-                    &format!("Revision {target} was rolled back: {failure}"),
-                    &now,
-                ),
-                _ => {}
-            }
-        };
-        self.store.update(step).await?;
-        self.waves.is_busy = !matches!(state, State::Settled | State::AwaitingApproval { .. } | State::Halted { .. });
-        if state == State::Settled {
-            self.restore_crd(&serving).await?;
+        let mut state = State::Settled;
+        self.store.update(|ledger| state = ledger.step(&mut self.waves.clocks, &input, &now())).await?;
+        self.waves.is_busy =
+            matches!(state, State::Returning(_) | State::Rolling(_) | State::Finished | State::Failed(_));
+        if state != State::Settled {
+            return self.tell(plugin, state, &rollout.unwrap_or_default(), &policy, &members);
         }
-        self.tell(plugin, state, &target, &policy, members.len())
-    }
-
-    fn tell(&mut self, plugin: &Object, state: State, target: &RevisionId, policy: &Policy, total: usize) -> Standing {
-        let (events, serving) = (&self.shared.events, self.store.ledger.serving.clone().unwrap_or_default());
-        let command = |verb: &str| self.shared.access.command(&format!("rollout {verb}"), &self.name);
-        let place = |wave: &Wave| {
-            let group = if policy.order.is_empty() {
-                String::new()
-            } else {
-                format!("group {} of {}, ", wave.group + 1, policy.order.len() + 1)
-            };
-            format!("Revision {target}: {group}wave {} of {}, {} of {total} moved", wave.number, wave.of, wave.moved)
-        };
-        let (phase, message) = match state {
-            State::Settled => return Ok(Progress::Done(())),
-            State::Finished => {
-                events.normal(&Kind::PLUGIN, plugin, "RolledOut", &format!("Revision {target} has been rolled out"));
-                return Ok(Progress::Done(()));
-            }
-            State::Failed(failure) => {
-                events.warning(&Kind::PLUGIN, plugin, "RollingBack", &format!("Revision {target} failed: {failure}"));
-                (Phase::RollingBack, format!("Revision {target} failed: {failure}"))
-            }
-            State::Returning(count) if self.is_refused(plugin) => {
-                (Phase::RollingBack, format!("Returning to revision {serving}: {count} to go"))
-            }
-            State::Returning(count) => (Phase::RollingOut, format!("Moving to revision {serving}: {count} to go")),
-            State::Rolling(wave) if plugin.is_set(names::ROLLOUT_PAUSED) => {
-                (Phase::RolloutPaused, format!("{}. To go on, run: {}", place(&wave), command("resume")))
-            }
-            State::Rolling(wave) if wave.baking => {
-                (Phase::RollingOut, format!("{}, baking for {}", place(&wave), policy.bake))
-            }
-            State::Rolling(wave) => (Phase::RollingOut, format!("{}, {} not Ready yet", place(&wave), wave.in_flight)),
-            State::AwaitingApproval { token, wave } => {
-                self.approval.get_or_insert(token);
-                (Phase::AwaitingApproval, format!("{}. To go on, run: {}", place(&wave), command("approve")))
-            }
-            State::Halted { token, failure } => {
-                self.approval.get_or_insert(token);
-                let (resume, undo) = (command("resume"), command("undo"));
-                let message = format!("Revision {target} failed: {failure}. Run `{resume}` to go on, or `{undo}`");
-                return Err(Problem::new(Reason::RolloutHalted, message));
-            }
-        };
-        Ok(Progress::pending(phase, message))
-    }
-
-    fn is_refused(&self, plugin: &Object) -> bool {
-        Spec::of(plugin)
-            .ok()
-            .and_then(|spec| self.wanted(&spec))
-            .is_some_and(|wanted| self.store.ledger.refusal(&wanted).is_some())
+        self.restore_crd(&serving).await?;
+        self.catch_up(plugin, spec, &fleet, &members).await
     }
 
     fn members(&mut self, fleet: &Fleet, policy: &Policy) -> Vec<Member> {
@@ -233,41 +188,39 @@ impl Supervisor {
     async fn add_effects(
         &mut self,
         fleet: &Fleet,
-        target: &RevisionId,
+        Rollout { target, purpose, attempt, .. }: &Rollout,
         spec: &Spec,
         members: &mut [Member],
     ) -> Standing {
         let (program, rules) = (once_done!(self.runner.program(target)?), self.runner.rules(Some(spec)));
         let candidate = Arc::new(LoadedRevision { id: target.clone(), program, rules });
-        if self.waves.effects.0 != self.store.ledger.attempts {
-            self.waves.effects = (self.store.ledger.attempts, HashMap::new());
+        if self.waves.effects.0 != *attempt {
+            self.waves.effects = (*attempt, HashMap::new(), Grouping::default());
         }
-        let effects = &mut self.waves.effects.1;
-        let unknown =
-            members.iter().filter(|member| effects.get(&member.name).is_none_or(|(spec, _)| *spec != member.spec));
-        let unknown: HashMap<_, _> = unknown.map(|member| (member.name.clone(), member.spec.clone())).collect();
+        let ((_, effects, grouping), placement) = (&mut self.waves.effects, &self.store.ledger.placement);
+        let is_unknown = |member: &&Member| {
+            (*purpose == Purpose::Advance || placement.entry(&member.tag).is_some())
+                && effects.get(&member.name).is_none_or(|(spec, _)| *spec != member.spec)
+        };
+        // By name, so that the groups are those of `operon diff`.
+        let unknown: BTreeMap<_, _> =
+            members.iter().filter(is_unknown).map(|member| (member.name.clone(), member.spec.clone())).collect();
         let parents: Vec<_> =
             unknown.keys().filter_map(|name| fleet.parents.get(name)).take(SURVEYED_AT_ONCE).collect();
         let take = |preview: Preview| {
-            effects.extend(
-                unknown
-                    .get(&preview.parent)
-                    .map(|spec| (preview.parent.clone(), (spec.clone(), preview.changes_children()))),
-            );
+            let found = unknown.get(&preview.parent).map(|spec| (spec.clone(), preview.effect(grouping)));
+            effects.extend(found.map(|found| (preview.parent, found)));
         };
-        // A parent that the target would fail counts as changed, so that it can be a witness.
         let crd = self.store.ledger.crd.clone().filter(|_| !parents.is_empty());
         fleet.survey(&Arc::new(Survey { candidate, crd, trials: None }), &parents, take).await?;
         if unknown.len() > SURVEYED_AT_ONCE {
             self.waves.is_busy = true;
-            return Ok(Progress::pending(
-                Phase::RollingOut,
-                format!("Revision {target}: finding the parents that it changes"),
-            ));
+            let phase = if *purpose == Purpose::Undo { Phase::RollingBack } else { Phase::RollingOut };
+            return Ok(Progress::pending(phase, format!("Revision {target}: finding the parents that it changes")));
         }
-        members
-            .iter_mut()
-            .for_each(|member| member.changes = effects.get(&member.name).is_none_or(|(_, changes)| *changes));
+        for member in members {
+            member.effect = effects.get(&member.name).map_or(Effect::Unchanged, |(_, effect)| *effect);
+        }
         Ok(Progress::Done(()))
     }
 

@@ -35,6 +35,8 @@ named_variants! {
     CatalogPending,
     FieldContested,
     FieldsAdded,
+    ChildKept,
+    NotBack,
     SecretLost,
     // On either.
     Forbidden,
@@ -56,10 +58,16 @@ named_variants! {
     RolloutHalted,
     RolledBack,
     Undone,
+    ParentsBehind,
     WatchStale,
 }
 
 impl Reason {
+    /// Whether it is what a plugin made of its input, and not what the cluster did.
+    pub fn is_the_plugins(self) -> bool {
+        matches!(self, Self::InvalidSpec | Self::PluginError | Self::PluginTrapped | Self::InvalidOutput)
+    }
+
     /// Whether time alone may mend it. The others need a person, which kstatus calls Stalled.
     pub fn is_transient(self) -> bool {
         matches!(

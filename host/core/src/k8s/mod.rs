@@ -2,6 +2,7 @@
 
 pub mod builtin;
 pub mod conditions;
+pub mod data;
 pub mod fields;
 pub mod keep;
 pub mod kind;
@@ -14,3 +15,4 @@ pub mod rejection;
 pub mod request;
 pub mod schema;
 pub mod selector;
+pub mod traffic;

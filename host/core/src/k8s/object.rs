@@ -28,7 +28,8 @@ pub struct Object {
     /// The object without its managed fields, as a plugin sees it.
     text: Box<str>,
     managed_fields: ManagedText,
-    ready: OnceLock<bool>,
+    /// Whether it is Ready, and whether it has drifted.
+    conditions: OnceLock<(bool, bool)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -75,7 +76,7 @@ impl Object {
             annotations: annotations.collect::<Result<_, _>>()?,
             text: top.text().into(),
             managed_fields,
-            ready: OnceLock::new(),
+            conditions: OnceLock::new(),
         })
     }
 
@@ -135,9 +136,19 @@ impl Object {
 
     /// Whether the Ready condition is true, and about the current spec.
     pub fn is_ready(&self) -> bool {
-        *self.ready.get_or_init(|| {
+        self.conditions().0
+    }
+
+    pub fn has_drifted(&self) -> bool {
+        self.conditions().1
+    }
+
+    fn conditions(&self) -> (bool, bool) {
+        *self.conditions.get_or_init(|| {
             let status = self.part("status");
-            status["observedGeneration"] == self.generation && conditions::is_true(&status, conditions::READY)
+            let is_ready =
+                status["observedGeneration"] == self.generation && conditions::is_true(&status, conditions::READY);
+            (is_ready, conditions::is_true(&status, conditions::DRIFTED))
         })
     }
 
@@ -169,7 +180,7 @@ impl Object {
         self.deleting && self.finalizers.iter().any(|finalizer| finalizer == "orphan")
     }
 
-    /// ManagedText is by UID. Labels and names are anyone's to copy.
+    /// Control is by UID. Labels and names are anyone's to copy.
     pub fn is_controlled_by(&self, parent: &Object) -> bool {
         self.controller.as_ref().is_some_and(|owner| owner.uid == parent.uid)
     }

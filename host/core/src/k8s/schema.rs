@@ -19,7 +19,7 @@ pub fn each_inner(schema: &mut Value, mut visit: impl FnMut(&mut Value)) {
     }
 }
 
-pub(crate) fn remove_defaults(schema: &mut Value) {
+pub fn remove_defaults(schema: &mut Value) {
     if let Some(node) = schema.as_object_mut() {
         node.remove("default");
     }

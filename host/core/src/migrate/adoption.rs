@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use crate::json::{items, members, text};
+use crate::{
+    json::{items, text},
+    k8s::traffic::{selects, target},
+};
 
 /// Each way in which going from the first of a pair to the second would lose pods or requests.
 pub fn disruptions(changes: &[(Value, Value)]) -> Vec<String> {
@@ -38,7 +41,7 @@ pub fn disruptions(changes: &[(Value, Value)]) -> Vec<String> {
             add("would no longer select the pods that run".into());
         }
         for port in items(&old["ports"]) {
-            let leads_to = |port: &Value| target(port, running.unwrap_or(&Value::Null));
+            let leads_to = |port: &Value| target(port, running.unwrap_or(&Value::Null)).clone();
             match items(&new["ports"])
                 .iter()
                 .find(|new| new["port"] == port["port"] && new["protocol"] == port["protocol"])
@@ -58,19 +61,6 @@ pub fn disruptions(changes: &[(Value, Value)]) -> Vec<String> {
         }
     }
     found
-}
-
-fn selects(selector: &Value, template: &Value) -> bool {
-    selector.is_object() && members(selector).all(|(key, value)| template["metadata"]["labels"][key] == *value)
-}
-
-/// The number of the container port, if the pods have one of that name.
-fn target(port: &Value, template: &Value) -> Value {
-    let mut ports = items(&template["spec"]["containers"]).iter().flat_map(|container| items(&container["ports"]));
-    ports
-        .find(|named| named["name"] == port["targetPort"])
-        .map_or(&port["targetPort"], |named| &named["containerPort"])
-        .clone()
 }
 
 #[cfg(test)]

@@ -7,9 +7,10 @@ use std::{
 };
 
 use super::{
-    Effects, End, LoadedRevision, Reconcile, Stop,
+    Effects, LoadedRevision, Reconcile, Stop,
     history::Contest,
     plan::{self, Action, Plan, PlannedChild, Situation, Write},
+    refusals::failure,
     restore,
     status::Obstacles,
 };
@@ -22,10 +23,11 @@ use crate::{
     k8s::{
         fields,
         object::{Live, Object},
-        rejection::{ApiError, ApiResult, Meaning},
-        request::{DryRun, Request, without_preconditions},
+        rejection::{ApiResult, Meaning},
+        request::{DryRun, Request},
     },
     problem::{Problem, Reason},
+    revision::id::RevisionId,
     units::Span,
 };
 
@@ -45,35 +47,60 @@ impl<'a, E: Effects> Reconcile<'a, E> {
         receipts.extend(self.unreported.clone());
         receipts.retain(|key, _| output.has_key(key));
         let (parent, live, known) = (self.parent.clone(), self.live(), receipts.clone());
+        let put_back = self.crossing.put_back(&revision.id, output, &live);
+        let output = put_back.as_ref().unwrap_or(output);
         let mut plan = plan::plan(output, self.situation(&parent, &live, &known));
         if let Some(waiting) = self.await_restore(&plan.steps) {
             return Ok(Obstacles { waiting: Some(waiting), is_restoring: true, ..Obstacles::default() });
         }
+        self.keep_data(&revision.id, &mut plan);
+        let set_aside = self.set_aside_refused(&revision.id, &mut plan).await?;
         if self.settings.keeps_order {
             let mut verdicts = Vec::new();
             if plan.hangs_on_verdicts() {
-                let observed = self.observed().judged_by(output);
+                let observed = self.judged_by(output);
                 verdicts = self.call(revision, "assess", Program::assess, observed).await?.children;
             }
             plan.order(&verdicts);
         }
         self.effects.hurry(plan.steps.iter().any(PlannedChild::is_repair));
-        let obstacles = self.send(output, plan).await;
+        let is_returning = self.crossing.returning_to(&revision.id).is_some();
+        let obstacles = self.send(output, plan, is_returning).await;
         self.effects.hurry(false);
         receipts.extend(self.unreported.clone().into_iter().filter(|(key, _)| output.has_key(key)));
-        obstacles
+        obstacles.map(|obstacles| Obstacles { failure: set_aside.or(obstacles.failure.clone()), ..obstacles })
+    }
+
+    /// Takes out of the prune what the passage protects.
+    fn keep_data(&mut self, revision: &RevisionId, plan: &mut Plan) {
+        let crossing = &mut self.crossing;
+        if crossing.guarded.is_empty() && crossing.kept.is_empty() {
+            return;
+        }
+        for live in plan.prune.extract_if(.., |live| crossing.protects(&live.address())).collect::<Vec<_>>() {
+            let why = format!("revision {revision} doesn't render it. Delete it once it isn't needed");
+            crossing.guarded.remove(&live.address().to_string());
+            crossing.kept.insert(live.address().to_string(), why);
+        }
+        // One that is rendered again is guarded like any other. It is kept anew if it is still refused.
+        for step in plan.steps.iter().filter(|step| step.change().is_none()) {
+            let address = step.child.address.to_string();
+            crossing.guarded.extend(crossing.kept.remove_entry(&address).map(|(address, _)| address));
+        }
     }
 
     /// Children change together or not at all: a Service with a new selector is an outage if its Deployment is
-    /// refused the same. So a failure stops every further change. Repairs go on, and nothing is pruned.
-    async fn send(&mut self, output: &Output, plan: Plan<'_>) -> Result<Obstacles, Stop> {
+    /// refused the same. So a failure stops every further change. Repairs go on, and nothing is pruned. On the way
+    /// back to a revision, as much is put back as can be.
+    async fn send(&mut self, output: &Output, plan: Plan<'_>, is_returning: bool) -> Result<Obstacles, Stop> {
         let (mut obstacles, mut missing_namespaces) = (Obstacles::default(), Vec::new());
-        if let Err(stop) = self.vet(&plan.steps).await {
+        if !is_returning && let Err(stop) = self.vet(&plan.steps).await {
             obstacles.add(failure(stop)?);
         }
         self.waiting = output.pending.keys().cloned().collect();
         for step in &plan.steps {
-            let (child, is_stopped) = (step.child, obstacles.failure.is_some() && step.change().is_some());
+            let (child, is_stopped) =
+                (step.child, obstacles.failure.is_some() && step.change().is_some() && !is_returning);
             if !is_stopped && !missing_namespaces.contains(&&child.address.name.namespace) {
                 let Some(obstacle) = self.take(step).await.or_else(|stop| failure(stop).map(Some))? else { continue };
                 obstacles.add(obstacle);
@@ -150,7 +177,8 @@ impl<'a, E: Effects> Reconcile<'a, E> {
                 continue;
             }
             match self.effects.dry_run(DryRun::Apply { kind: &child.address.kind, body: &write.body }).await {
-                Err(error) if error.is_not_found() || (child.recreate && error.meaning() == Meaning::Immutable) => {}
+                Err(error)
+                    if error.is_not_found() || (self.may_recreate(child) && error.meaning() == Meaning::Immutable) => {}
                 Err(error) => return Err(self.refused(child, write, before, error).await),
                 Ok(()) => {}
             }
@@ -181,6 +209,9 @@ impl<'a, E: Effects> Reconcile<'a, E> {
         self.unreported.insert(child.key.clone(), plan::receipt(child, write, &stored, self.settings.manager));
         if before.is_none_or(|before| before.resource_version != stored.resource_version) {
             self.count_write(child, before, &stored);
+        }
+        if let (Some(before), Some(revision)) = (before, self.serving.loaded()) {
+            self.crossing.note_write(&revision.id, child, before, &stored);
         }
         Ok(None)
     }
@@ -227,56 +258,6 @@ impl<'a, E: Effects> Reconcile<'a, E> {
         self.history.record(Contest { key: child.key.clone(), repairs, rival });
     }
 
-    async fn refused(&mut self, child: &Child, write: &Write, before: Option<&Object>, error: ApiError) -> Stop {
-        let address = &child.address;
-        let problem = match (error.meaning(), before) {
-            (Meaning::Stale, _) => return self.look_again(address).await,
-            // The next plan does without `blockOwnerDeletion`.
-            (Meaning::OwnerKindUnknown, _) => return Stop::LookAgain,
-            (Meaning::Immutable, Some(before)) if child.recreate => return self.recreate(child, write, before).await,
-            (Meaning::Immutable, _) => Problem::new(
-                Reason::ImmutableField,
-                format!("{address} can't be changed in place, and the plugin doesn't allow recreating it: {error}"),
-            ),
-            (Meaning::Invalid, _) => Problem::new(
-                Reason::ChildRejected,
-                format!("{address} was rejected: {error}{}", self.rivals(before, &error)),
-            ),
-            _ => error.problem(&format!("write {address}")),
-        };
-        self.stop(&error, problem)
-    }
-
-    /// An apply is merged with what others have set, so the fault may be theirs.
-    fn rivals(&self, before: Option<&Object>, error: &ApiError) -> String {
-        let (Some(before), ApiError::Rejected(rejection)) = (before, error) else { return String::new() };
-        let named = rejection.details.causes.iter().find_map(|cause| {
-            let field = cause.field.split('[').next()?;
-            let managers = Vec::from_iter(fields::others_under(before, self.settings.manager, field));
-            (!managers.is_empty()).then(|| format!(". {field} was also changed by {}", managers.join(", ")))
-        });
-        named.unwrap_or_default()
-    }
-
-    /// Deletes the child only once a dry run shows that its replacement would be accepted.
-    async fn recreate(&mut self, child: &Child, write: &Write, before: &Object) -> Stop {
-        let (address, replacement) = (&child.address, without_preconditions(&write.body));
-        match self.effects.dry_run(DryRun::Create { kind: &address.kind, body: &replacement }).await {
-            // The name is checked last, so "already exists" means that all else passed.
-            Err(ApiError::Rejected(rejection)) if rejection.reason == "AlreadyExists" => {}
-            Ok(()) => {}
-            Err(error) => {
-                let message = format!("{address} needs recreating, but its replacement is refused: {error}");
-                return self.stop(&error, Problem::new(Reason::ImmutableField, message));
-            }
-        }
-        let old = Live { kind: address.kind.clone(), object: before.clone().into() };
-        match self.delete(&old, "Recreating", "a field that can't change has to").await {
-            Ok(()) => self.look_again(address).await,
-            Err(stop) => stop,
-        }
-    }
-
     pub(super) async fn delete(&mut self, live: &Live, reason: &str, why: &str) -> Result<(), Stop> {
         self.confirm_parent().await?;
         let address = live.address();
@@ -289,13 +270,5 @@ impl<'a, E: Effects> Reconcile<'a, E> {
             Err(error) if error.meaning() == Meaning::Stale => Err(self.look_again(&address).await),
             Err(error) => Err(self.stop(&error, error.problem(&format!("delete {address}")))),
         }
-    }
-}
-
-/// One child's failure is an obstacle, and the others go on. Any other stop ends the attempt.
-fn failure(stop: Stop) -> Result<Problem, Stop> {
-    match stop {
-        Stop::With(End::Failed(problem)) => Ok(problem),
-        other => Err(other),
     }
 }

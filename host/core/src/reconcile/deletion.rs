@@ -34,6 +34,7 @@ impl<E: Effects> Reconcile<'_, E> {
                 Serving::Loaded(revision) => revision.program.description.finalizes,
             };
             let mut record = Record::of(status);
+            self.crossing = Default::default();
             record.orphaned |= self.is_orphaned();
             if has_hook && !record.finalized && !self.finalize(status, record.clone()).await? {
                 return Ok(());

@@ -10,7 +10,9 @@ mod effects;
 mod history;
 mod needs;
 mod order;
+mod passage;
 pub mod plan;
+mod refusals;
 mod report;
 mod restore;
 mod state;
@@ -20,6 +22,7 @@ use std::sync::Arc;
 
 pub use effects::{Call, Effects, Event, LoadedRevision, Serving, Withdrawal};
 pub use history::History;
+pub use passage::Passage;
 use serde_json::Value;
 use state::Stop;
 pub use state::{End, Outcome, Reconcile, Settings};
@@ -27,7 +30,7 @@ use status::{Record, Report};
 
 use crate::{
     guest::{entries::Entries, output::Output, program::Program},
-    k8s::keep::Keep,
+    k8s::{conditions::Health, keep::Keep},
     problem::Problem,
 };
 
@@ -63,6 +66,7 @@ impl<E: Effects> Reconcile<'_, E> {
             return self.report_pause(&status).await;
         }
         let revision = self.serving.loaded().ok_or(End::Waiting)?;
+        self.embark(&revision.id, &status);
         let Served { mut report, failure, is_complete } = match self.serve(&revision, &status).await {
             Err(Stop::With(End::Failed(problem))) => Served {
                 report: Report::stopped_by(problem.clone(), &status),
@@ -71,11 +75,12 @@ impl<E: Effects> Reconcile<'_, E> {
             },
             served => served?,
         };
-        report.record.revision = Some(revision.id.clone());
+        self.record_passage(&revision.id, &mut report, failure.as_ref(), &status);
         self.report(report, &status).await?;
         failure.map_or(Ok(()), Err)?;
         // If the written children don't change the render, a second reconcile would find nothing to do.
-        if is_complete && self.wrote_children && !revision.program.description.has_needs() {
+        let is_at_rest = is_complete && self.crossing.guarded.is_empty();
+        if is_at_rest && self.wrote_children && !revision.program.description.has_needs() {
             let again = self.call(&revision, "render", Program::render, self.observed()).await;
             self.wrote_children = again.as_ref().ok() != self.output.as_deref();
         }
@@ -83,16 +88,20 @@ impl<E: Effects> Reconcile<'_, E> {
     }
 
     async fn serve(&mut self, revision: &Arc<LoadedRevision>, status: &Value) -> Result<Served, Stop> {
-        self.meet_needs(revision).await?;
-        let output: Arc<Output> = self.call(revision, "render", Program::render, self.observed()).await?.into();
+        let (output, unrenderable) = self.render(revision).await?;
         self.output = Some(output.clone());
         self.publish(&output.catalog, revision.program.description.finalizes).await?;
 
         let mut record = Record::of(status);
-        let obstacles = self.carry_out(revision, &output, &mut record.receipts).await?;
+        let mut obstacles = self.carry_out(revision, &output, &mut record.receipts).await?;
+        let is_carried_out = obstacles.is_empty();
+        obstacles.failure = obstacles.failure.or(unrenderable);
 
-        let assessment = self.call(revision, "assess", Program::assess, self.observed().judged_by(&output)).await;
+        let assessment = self.call(revision, "assess", Program::assess, self.judged_by(&output)).await;
         let (verdict, failure) = obstacles.weigh(&assessment);
+        if is_carried_out {
+            self.arrive(&revision.id, verdict.health == Health::Ready);
+        }
         let assessment = assessment.ok();
         assessment.iter().flat_map(|assessment| assessment.requeue_after).for_each(|wait| self.history.again_in(wait));
         let added = || plan::additions(&output, &self.live(), self.settings.manager).filter(|_| failure.is_none());
@@ -100,6 +109,31 @@ impl<E: Effects> Reconcile<'_, E> {
         let is_complete = obstacles.is_empty() && !output.children.iter().any(|child| child.keep.is_unowned());
         let report = Report { verdict, assessment, drift: obstacles.drift.or_else(added), record };
         Ok(Served { report, failure, is_complete })
+    }
+
+    /// On the way back, a spec that the revision refuses gives way to the one that it last served. Then the refusal is
+    /// returned too.
+    async fn render(&mut self, revision: &Arc<LoadedRevision>) -> Result<(Arc<Output>, Option<Problem>), Stop> {
+        let mut refusal = None;
+        self.stand_in = None;
+        loop {
+            let rendered = match self.meet_needs(revision).await {
+                Ok(()) => self.call(revision, "render", Program::render, self.observed()).await.map_err(Stop::from),
+                Err(stop) => Err(stop),
+            };
+            match (rendered, refusal) {
+                (Ok(output), refusal) => return Ok((output.into(), refusal)),
+                (Err(Stop::With(End::Failed(problem))), None) if problem.reason.is_the_plugins() => {
+                    self.stand_in = Some(self.earlier_self(&revision.id).ok_or_else(|| problem.clone())?);
+                    refusal = Some(problem);
+                }
+                (Err(Stop::With(End::Failed(_))), Some(first)) => {
+                    self.stand_in = None;
+                    return Err(first.into());
+                }
+                (Err(stop), _) => return Err(stop),
+            }
+        }
     }
 
     /// The finalizer is there before anything that needs cleaning up is, and until the last of that has gone.

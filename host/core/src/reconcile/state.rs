@@ -2,7 +2,11 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Call, Effects, Event, History, LoadedRevision, Serving, effects::Export};
+use super::{
+    Call, Effects, Event, History, LoadedRevision, Serving,
+    effects::Export,
+    passage::{Crossing, Passage},
+};
 use crate::{
     backoff::Backoff,
     guest::{observed::Observed, output::Output, program::Transcript, redact::Redactor},
@@ -15,7 +19,7 @@ use crate::{
     problem::Problem,
 };
 
-/// What is the same for all of a plugin's parents.
+/// What a reconcile is told, and doesn't change.
 #[derive(Clone, Copy)]
 pub struct Settings<'a> {
     pub parent_kind: &'a Kind,
@@ -24,6 +28,7 @@ pub struct Settings<'a> {
     pub backoff: Backoff,
     /// Whether a child waits for those that it comes after. A preview can't tell when they would be ready.
     pub keeps_order: bool,
+    pub passage: &'a Passage,
 }
 
 /// How a reconcile ended.
@@ -88,6 +93,9 @@ pub struct Reconcile<'a, E> {
     /// The receipts of this reconcile's applies, by child key, so that starting over repeats none.
     pub(super) unreported: BTreeMap<String, String>,
     pub(super) redactor: Redactor,
+    pub(super) crossing: Crossing,
+    /// What the plugin is given in the parent's place, on the way back to a revision that can't render its spec.
+    pub(super) stand_in: Option<Arc<Object>>,
     /// The API server has shown, during this reconcile, that `parent` is current.
     confirmed: bool,
     /// Starts as the parent's cached children. `None` is an object known to be absent.
@@ -115,6 +123,8 @@ impl<'a, E: Effects> Reconcile<'a, E> {
             wrote_children: false,
             unreported: BTreeMap::new(),
             redactor: Redactor::default(),
+            crossing: Crossing::default(),
+            stand_in: None,
             confirmed: false,
             seen: children.into_iter().map(|live| (live.address(), Some(live.object))).collect(),
         }
@@ -135,6 +145,13 @@ impl<'a, E: Effects> Reconcile<'a, E> {
 
     pub(super) fn observed(&self) -> Observed {
         Observed { live: self.live(), ..self.needed.clone().unwrap_or_default() }
+    }
+
+    /// What `assess` is shown. A child that is only kept for its data says nothing of the parent's health.
+    pub(super) fn judged_by(&self, output: &Output) -> Observed {
+        let mut observed = self.observed().judged_by(output);
+        observed.live.retain(|live| !self.crossing.keeps(&live.address()) || output.wants(live));
+        observed
     }
 
     /// Adds whatever the caches hold under this name, whoever owns it.
@@ -234,7 +251,8 @@ impl<'a, E: Effects> Reconcile<'a, E> {
         observed: Observed,
     ) -> Result<T, Problem> {
         let transcript = Transcript { logs: Vec::new(), redactor: std::mem::take(&mut self.redactor) };
-        let call = Call { name, export, revision: revision.clone(), parent: self.parent.clone(), observed, transcript };
+        let parent = self.stand_in.as_ref().unwrap_or(&self.parent).clone();
+        let call = Call { name, export, revision: revision.clone(), parent, observed, transcript };
         let (result, transcript) = self.effects.call(call).await;
         self.redactor = transcript.redactor;
         result

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::passage::Crossing;
 use crate::{
     guest::{assessment::Assessment, crd::HOST_FIELDS},
     json,
@@ -16,7 +17,7 @@ use crate::{
     revision::id::RevisionId,
 };
 
-/// `status.operon`. All of it can be worked out again, at the price of one apply for each child.
+/// `status.operon`. Losing it costs one apply for each child, and the way back from a rollout under way.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Record {
@@ -37,6 +38,8 @@ pub struct Record {
     /// Tells a condition that the plugin dropped from one that another controller wrote.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub plugin_conditions: Vec<String>,
+    #[serde(flatten)]
+    pub crossing: Crossing,
 }
 
 impl Record {

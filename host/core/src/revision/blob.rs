@@ -69,6 +69,15 @@ pub enum Error {
 }
 
 pub fn assemble(digest: &Digest, chunks: &[Object], limit: usize) -> Result<Vec<u8>, Error> {
+    unpack(chunks, limit, |found| found == digest)
+}
+
+/// The bytes of chunks that are known only by their label.
+pub fn assemble_labelled(wanted: &str, chunks: &[Object], limit: usize) -> Result<Vec<u8>, Error> {
+    unpack(chunks, limit, |found| label(found) == wanted)
+}
+
+fn unpack(chunks: &[Object], limit: usize, is_right: impl Fn(&Digest) -> bool) -> Result<Vec<u8>, Error> {
     let mut error = Error::Missing;
     for stream in complete_streams(chunks) {
         let decode =
@@ -78,11 +87,16 @@ pub fn assemble(digest: &Digest, chunks: &[Object], limit: usize) -> Result<Vec<
         let read = GzDecoder::new(compressed.as_slice()).take(limit as u64 + 1).read_to_end(&mut bytes);
         error = match read {
             Ok(length) if length > limit => Error::TooLarge,
-            Ok(_) if Digest::of(&bytes) == *digest => return Ok(bytes),
+            Ok(_) if is_right(&Digest::of(&bytes)) => return Ok(bytes),
             _ => Error::Corrupt,
         };
     }
     Err(error)
+}
+
+/// The value of a chunk's [`LABEL`].
+pub fn label_of(chunk: &Object) -> String {
+    text(&chunk.part("metadata")["labels"][LABEL]).into()
 }
 
 #[cfg(test)]

@@ -89,14 +89,14 @@ fn check_stored<'a>(next: &Crd, installed: &Crd, parents: impl IntoIterator<Item
 #[derive(Debug, Default, PartialEq)]
 pub struct Differences {
     pub added: Vec<String>,
-    /// Existing fields that get a default, or another one. Each shows on every stored object at once, and is stored
+    /// Existing fields whose default comes, goes or changes. Each shows on every stored object at once, and is stored
     /// for good with its next write.
     pub defaulted: Vec<String>,
 }
 
 pub fn differences(installed: &Crd, next: &Crd) -> Differences {
     fn walk(old: &Value, new: &Value, path: &str, found: &mut Differences) {
-        if new.get("default").is_some_and(|default| !crate::json::same(default, &old["default"])) {
+        if !crate::json::same(&new["default"], &old["default"]) {
             found.defaulted.push(path.into());
         }
         for (name, inner) in members(&new["properties"]) {

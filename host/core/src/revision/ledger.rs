@@ -1,14 +1,14 @@
 //! What the host remembers of a Plugin. It lives in a ConfigMap, since backups drop status.
 
+mod entry;
+
+pub use entry::{Code, Revision};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
     digest::Digest,
-    guest::{
-        crd::Crd,
-        description::{Description, Reach},
-    },
+    guest::{crd::Crd, description::Reach},
     json,
     k8s::{
         kind::{Kind, Name},
@@ -18,9 +18,8 @@ use crate::{
     problem::{Problem, Reason},
     revision::{
         id::{ParentTag, RevisionId},
-        placement::{Placement, Role, Rollout},
+        placement::{Permit, Placement, Purpose, Role, Rollout},
         plugin::Source,
-        trust::Proof,
     },
 };
 
@@ -32,66 +31,11 @@ const KEPT: usize = 5;
 /// How many lines the history has.
 const REMEMBERED: usize = 30;
 
-/// A component, and how it came here.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Code {
-    pub digest: Digest,
-    /// The source that it last came from, as [`Source`] prints.
-    pub source: String,
-    /// The OCI manifest that the source resolved to.
-    pub manifest: Option<Digest>,
-    pub proofs: Vec<Proof>,
-}
-
-impl Code {
-    pub fn add_proofs(&mut self, proofs: impl IntoIterator<Item = Proof>) {
-        for proof in proofs {
-            if !self.proofs.contains(&proof) {
-                self.proofs.push(proof);
-            }
-        }
-    }
-}
-
-/// Code with a config. Both are in the store, under their digests.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Revision {
-    pub id: RevisionId,
-    pub code: Code,
-    pub config: Digest,
-    pub version: String,
-    /// Of the CRD as this revision describes it.
-    pub crd: Digest,
-    pub kinds: Vec<Kind>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub reads: Vec<Kind>,
-    /// It has a finalize hook. That is known here so that no other revision need be loaded to release a parent.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub finalizes: bool,
-}
-
-impl Revision {
-    pub fn new(code: Code, config: Digest, description: &Description) -> Self {
-        Self {
-            id: RevisionId::of(&code.digest, &config),
-            code,
-            config,
-            version: description.version.clone(),
-            crd: description.crd.digest(),
-            kinds: description.child_kinds(),
-            reads: description.reads.clone(),
-            finalizes: description.finalizes,
-        }
-    }
-
-    pub fn reach(&self) -> Reach {
-        Reach { writes: self.kinds.clone(), reads: self.reads.clone() }
-    }
-}
-
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Ledger {
+    /// Grows with each write, so that a copy from earlier can be told. The first release had none.
+    pub serial: u64,
     /// Oldest first.
     pub revisions: Vec<Revision>,
     /// The id of the last good revision. It serves every parent that `placement` doesn't list.
@@ -104,6 +48,13 @@ pub struct Ledger {
     /// The values of the annotations [`names::RETRY`] and [`names::UNDO`] that were last acted on.
     pub observed_retry: Option<String>,
     pub observed_undo: Option<String>,
+    /// The last token that let a revision past preflight. The annotation stays, and mustn't approve anything again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spent_approval: Option<String>,
+    /// After the ledger was lost and rebuilt: the revision that the spec had then. It may be one that was refused, so
+    /// no parent moves until someone has approved it or has asked for another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub in_doubt: Option<RevisionId>,
     /// The CRD as it is installed.
     pub crd: Option<Crd>,
     /// What the spec asks for, while it doesn't serve yet. `operon grant` reads here which rights it needs.
@@ -129,6 +80,7 @@ pub enum Event {
     Completed,
     Abandoned,
     Retried,
+    Recovered,
     Refused(Reason),
 }
 
@@ -144,15 +96,30 @@ impl Ledger {
     }
 
     pub fn read(config_map: &Object) -> Result<Self, String> {
-        let unreadable = |why: String| format!("the ConfigMap {} is unreadable: {why}", config_map.name);
-        let data = config_map.part("data");
-        if data["format"] != *FORMAT.to_string() {
-            return Err(unreadable(format!(
-                "its format is {}, and this version of Operon reads {FORMAT}",
-                data["format"]
-            )));
+        let Name { namespace, name } = &config_map.name;
+        if Self::is_of_a_later_release(config_map) {
+            return Err(format!(
+                "the ConfigMap {} has the format {}, and this version of Operon reads {FORMAT}. Upgrade Operon",
+                config_map.name,
+                config_map.part("data")["format"]
+            ));
         }
-        serde_json::from_str(json::text(&data["ledger"])).map_err(|error| unreadable(error.to_string()))
+        let mut ledger: Self = serde_json::from_str(json::text(&config_map.part("data")["ledger"])).map_err(|error| {
+            format!(
+                "the ConfigMap {} is unreadable: {error}. Once it is gone, the host rebuilds it from what the parents \
+                 run, and changes none of them unasked. Run: kubectl delete configmap --namespace {namespace} {name}",
+                config_map.name
+            )
+        })?;
+        // The first release kept no permit, and started a rollout only when all that it prunes was approved.
+        if let (0, Some(rollout)) = (ledger.serial, &ledger.placement.rollout) {
+            ledger.placement.permit = Some(Permit { revision: rollout.target.clone(), parents: None });
+        }
+        Ok(ledger)
+    }
+
+    pub fn is_of_a_later_release(config_map: &Object) -> bool {
+        json::text(&config_map.part("data")["format"]).parse().is_ok_and(|format: u32| format > FORMAT)
     }
 
     pub fn config_map(&self, host_namespace: &str, plugin: &str) -> Value {
@@ -202,18 +169,28 @@ impl Ledger {
         self.tidy();
     }
 
-    /// The revision that is being rolled out.
+    /// The revision that is being rolled out to become the serving one.
     pub fn target(&self) -> Option<&Revision> {
-        self.revision(&self.placement.rollout.as_ref()?.target)
+        self.revision(&self.placement.rollout.as_ref().filter(|rollout| rollout.purpose == Purpose::Advance)?.target)
+    }
+
+    /// Whether the revision serves, or is being rolled out.
+    pub fn has_taken(&self, id: &RevisionId) -> bool {
+        self.serving.as_ref() == Some(id) || self.target().is_some_and(|target| target.id == *id)
     }
 
     /// The revisions that some parent is on, or may be moved to.
     pub fn in_use(&self) -> impl Iterator<Item = &Revision> {
-        self.revisions.iter().filter(|revision| {
-            self.serving.as_ref() == Some(&revision.id)
-                || self.placement.assigned.contains_key(&revision.id)
-                || self.placement.rollout.as_ref().is_some_and(|rollout| rollout.target == revision.id)
-        })
+        self.revisions
+            .iter()
+            .filter(|revision| self.serving.as_ref() == Some(&revision.id) || self.placement.uses(&revision.id))
+    }
+
+    /// What approves a revision's findings in preflight: its id, unless that may have been given for an earlier time.
+    pub fn approval_token(&self, id: &RevisionId) -> String {
+        let is_fresh = self.spent_approval.as_deref() != Some(id.as_str())
+            && !self.history.iter().any(|line| line.revision == *id && line.event == Event::Started);
+        if is_fresh { id.to_string() } else { format!("{id}-{}", self.attempts + 1) }
     }
 
     /// Why a revision may not be tried, if it was refused and nobody has asked for it since.
@@ -261,9 +238,9 @@ impl Ledger {
     }
 
     /// Takes on a revision that has passed its checks. The first one serves at once, and any other is rolled out.
-    pub fn admit(&mut self, revision: Revision, crd: Crd, now: &str) {
+    pub fn admit(&mut self, revision: Revision, crd: Crd, permit: Option<Permit>, now: &str) {
         let id = revision.id.clone();
-        let is_known = [self.serving(), self.target()].into_iter().flatten().any(|known| known.id == id);
+        let is_known = self.has_taken(&id);
         (self.crd, self.candidate) = (Some(crd), None);
         self.revisions.retain(|kept| kept.id != id);
         self.revisions.push(revision);
@@ -271,36 +248,77 @@ impl Ledger {
             self.complete(&id, now);
         } else if !is_known {
             self.abandon(now);
-            self.attempts += 1;
-            self.placement.rollout = Some(Rollout { target: id.clone(), attempt: self.attempts, ..Rollout::default() });
+            self.spent_approval = Some(self.approval_token(&id));
+            (self.placement.permit, self.in_doubt) = (permit, None);
+            self.start(&id, Purpose::Advance);
             self.note(&id, Event::Started, "", now);
         }
         self.tidy();
     }
 
-    pub fn complete(&mut self, id: &RevisionId, now: &str) {
+    /// Has the parents that are [`Role::Cleared`] follow to the serving revision.
+    pub fn catch_up(&mut self, permit: Option<Permit>) {
+        let Some(serving) = self.serving.clone() else { return };
+        self.placement.permit = permit.or(self.placement.permit.take());
+        self.start(&serving, Purpose::CatchUp);
+    }
+
+    fn start(&mut self, target: &RevisionId, purpose: Purpose) {
+        if let Some(earlier) = self.placement.rollout.take().filter(|earlier| earlier.purpose != Purpose::Advance) {
+            // Those that had followed to the serving revision stay on it.
+            let followed = self.placement.assigned.get(&earlier.target).into_iter().flatten();
+            let followed: Vec<_> =
+                followed.filter(|(_, role)| !role.owes_proof()).map(|(tag, _)| tag.clone()).collect();
+            followed.iter().for_each(|tag| self.placement.forget(tag));
+        }
+        if purpose == Purpose::Advance {
+            self.placement.recast_all(&Role::Cleared, &Role::Behind);
+        }
+        self.attempts += 1;
+        self.placement.rollout = Some(Rollout {
+            target: target.clone(),
+            purpose,
+            attempt: self.attempts,
+            is_proved: purpose != Purpose::Advance,
+            is_waived: purpose == Purpose::Undo,
+            ..Rollout::default()
+        });
+    }
+
+    pub(crate) fn complete(&mut self, id: &RevisionId, now: &str) {
         self.serving = Some(id.clone());
         self.note(id, Event::Completed, "", now);
     }
 
     /// Ends a rollout that the spec no longer asks for.
     pub fn abandon(&mut self, now: &str) {
-        if let Some(rollout) = self.placement.rollout.take() {
+        if let Some(rollout) = self.placement.rollout.take_if(|rollout| rollout.purpose == Purpose::Advance) {
+            self.placement.permit = None;
             self.note(&rollout.target, Event::Abandoned, "", now);
         }
     }
 
     /// Goes back from a revision that is being rolled out, or that serves. Returns why not, if it can't.
-    pub fn undo(&mut self, id: &RevisionId, parents: &[(ParentTag, Role)], now: &str) -> Result<(), String> {
-        if self.placement.rollout.take_if(|rollout| rollout.target == *id).is_none()
-            && self.candidate.as_ref().is_none_or(|candidate| candidate.revision.id != *id)
-        {
-            if self.serving.as_ref() != Some(id) || self.placement.rollout.is_some() {
+    pub fn undo(&mut self, id: &RevisionId, parents: &[ParentTag], now: &str) -> Result<(), String> {
+        if self.target().is_some_and(|target| target.id == *id) {
+            (self.placement.rollout, self.placement.permit) = (None, None);
+        } else if self.candidate.as_ref().is_none_or(|candidate| candidate.revision.id != *id) {
+            if self.serving.as_ref() != Some(id) || self.target().is_some() {
                 return Err(format!("revision {id} isn't the latest one"));
             }
-            self.serving = Some(self.previous().ok_or("no earlier good revision is kept")?.id.clone());
-            self.placement.pin(id, parents);
+            let previous = self.previous().ok_or("no earlier good revision is kept")?.id.clone();
+            for parent in parents {
+                match self.placement.revision_of(parent, id) {
+                    on if *on == previous => self.placement.forget(parent),
+                    on if on == id => self.placement.assign(parent, id, Role::Cleared),
+                    _ => {}
+                }
+            }
+            (self.placement.rollout, self.placement.permit) = (None, None);
+            self.start(&previous, Purpose::Undo);
+            self.serving = Some(previous);
         }
+        self.in_doubt = None;
         self.note(id, Event::Refused(Reason::Undone), &format!("Revision {id} was undone"), now);
         Ok(())
     }
@@ -351,6 +369,15 @@ impl Ledger {
         revisions.map(Revision::reach).fold(Reach { writes: self.retired_kinds.clone(), reads: Vec::new() }, Reach::and)
     }
 
+    /// The bytes that serving, a rollback or an undo may need.
+    pub fn vital_blobs(&self) -> impl Iterator<Item = &Digest> {
+        let candidate = self.candidate.as_ref().map(|candidate| &candidate.revision);
+        self.in_use()
+            .chain(self.previous())
+            .chain(candidate)
+            .flat_map(|revision| [&revision.code.digest, &revision.config])
+    }
+
     /// What must stay in the store.
     pub fn blobs(&self) -> impl Iterator<Item = &Digest> {
         let kept = self.revisions.iter().chain(self.candidate.as_ref().map(|candidate| &candidate.revision));
@@ -360,60 +387,4 @@ impl Ledger {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::fixtures;
-
-    fn serve(ledger: &mut Ledger, config: &str, kinds: &[Kind]) {
-        let description = Description::check(fixtures::raw_description(true, kinds)).unwrap();
-        let code = Code {
-            digest: Digest::of("code"),
-            source: "builtin:widgets".into(),
-            manifest: None,
-            proofs: vec![Proof::Builtin],
-        };
-        let revision = Revision::new(code, Digest::of(config), &description);
-        let id = revision.id.clone();
-        ledger.change(|ledger| ledger.admit(revision, description.crd, "now"));
-        ledger.change(|ledger| ledger.placement.rollout.take().into_iter().for_each(|_| ledger.complete(&id, "now")));
-    }
-
-    #[test]
-    fn a_dropped_kind_stays_watched_and_granted_after_its_revision_is_forgotten() {
-        let mut ledger = Ledger::default();
-        serve(&mut ledger, "first", &[Kind::CONFIG_MAP, Kind::SECRET]);
-        for config in 0..KEPT {
-            serve(&mut ledger, &config.to_string(), &[Kind::CONFIG_MAP]);
-        }
-        assert_eq!(ledger.watched_kinds(), [Kind::CONFIG_MAP, Kind::SECRET]);
-        assert!(ledger.granted_reach().writes.contains(&Kind::SECRET));
-        assert!(!ledger.blobs().any(|blob| *blob == Digest::of("first")));
-    }
-
-    #[test]
-    fn an_undone_revision_stays_refused_through_many_others_until_it_is_retried() {
-        let mut ledger = Ledger::default();
-        serve(&mut ledger, "first", &[]);
-        let first = ledger.serving.clone().unwrap();
-        assert!(ledger.undo(&first, &[], "now").is_err());
-        serve(&mut ledger, "second", &[]);
-        let second = ledger.serving.clone().unwrap();
-        ledger.undo(&second, &[], "now").unwrap();
-        assert_eq!(ledger.serving, Some(first));
-        (0..100).for_each(|config| serve(&mut ledger, &config.to_string(), &[]));
-        assert_eq!((ledger.refusal(&second).unwrap().reason, ledger.history.len()), (Reason::Undone, REMEMBERED));
-        ledger.note(&second, Event::Retried, "", "now");
-        assert_eq!(ledger.refusal(&second), None);
-    }
-
-    #[test]
-    fn a_ledger_survives_its_config_map_and_a_later_format_is_refused() {
-        let mut ledger = Ledger::default();
-        serve(&mut ledger, "{}", &[Kind::SECRET]);
-        let mut stored = ledger.config_map("operon-system", "widgets");
-        let read = |stored: &Value| Ledger::read(&Object::parse(&Kind::CONFIG_MAP, &stored.to_string()).unwrap());
-        assert_eq!(read(&stored), Ok(ledger));
-        stored["data"]["format"] = "2".into();
-        assert!(read(&stored).unwrap_err().contains("format"));
-    }
-}
+mod tests;

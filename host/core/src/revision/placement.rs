@@ -1,6 +1,6 @@
 //! Which parent is on which revision: the part of a rollout's state that is stored.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -8,26 +8,63 @@ use crate::revision::id::{ParentTag, RevisionId, SpecDigest};
 
 /// A parent that it doesn't list is on the serving revision.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Placement {
     /// The serving revision lists the parents that are on their way back to it.
     pub assigned: BTreeMap<RevisionId, BTreeMap<ParentTag, Role>>,
+    /// Where a moved parent goes back to, if that isn't the serving revision.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub homes: BTreeMap<ParentTag, RevisionId>,
     pub rollout: Option<Rollout>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub permit: Option<Permit>,
+    /// Why the parents that are [`Role::Stranded`] are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub why_stranded: Option<String>,
 }
 
-/// What a moved parent's health says about its revision.
+/// Why a parent is on the revision that it is listed under.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
 pub enum Role {
     /// It was Ready with this spec before the move, so it proves the revision or fails it.
     Witness(SpecDigest),
-    /// Nothing.
+    /// It has been Ready on the revision for a whole bake. With this spec it can still fail it.
+    Proof(SpecDigest),
+    /// A witness that its owner has since edited, paused or scaled. It can prove the revision, but not fail it.
+    Disturbed,
+    /// It wasn't Ready before the move. It too can only prove the revision.
+    Unready,
+    /// A person has let the rollout go on although it didn't prove the revision.
+    Excused,
+    /// Nothing is asked of it.
     Bystander,
+    /// The fleet has moved on without it. It follows once it can, through a preflight and a gate of its own.
+    Behind,
+    /// It is behind, and has passed that preflight.
+    Cleared,
+    /// It is behind, and stays so until someone asks again.
+    Stranded,
 }
+
+/// A ledger may list every parent, so a role is one sign. A witness is its digest, and a proof is that after `+`.
+const SIGNS: [(Role, &str); 7] = [
+    (Role::Bystander, ""),
+    (Role::Disturbed, "?"),
+    (Role::Unready, "!"),
+    (Role::Excused, "-"),
+    (Role::Behind, "<"),
+    (Role::Cleared, ">"),
+    (Role::Stranded, "x"),
+];
 
 impl From<String> for Role {
     fn from(stored: String) -> Self {
-        if stored.is_empty() { Self::Bystander } else { Self::Witness(SpecDigest(stored)) }
+        match (SIGNS.into_iter().find(|(_, sign)| *sign == stored), stored.strip_prefix('+')) {
+            (Some((role, _)), _) => role,
+            (_, Some(digest)) => Self::Proof(SpecDigest(digest.into())),
+            _ => Self::Witness(SpecDigest(stored)),
+        }
     }
 }
 
@@ -35,27 +72,71 @@ impl From<Role> for String {
     fn from(role: Role) -> Self {
         match role {
             Role::Witness(SpecDigest(digest)) => digest,
-            Role::Bystander => Self::new(),
+            Role::Proof(SpecDigest(digest)) => format!("+{digest}"),
+            _ => SIGNS.iter().filter(|(known, _)| *known == role).map(|(_, sign)| *sign).collect(),
         }
     }
 }
 
+impl Role {
+    /// Whether the revision that it is listed under is its own, and not one that it is being tried on.
+    pub fn is_behind(&self) -> bool {
+        matches!(self, Self::Behind | Self::Cleared | Self::Stranded)
+    }
+
+    /// Whether it was moved to prove the revision, and hasn't.
+    pub fn owes_proof(&self) -> bool {
+        matches!(self, Self::Witness(_) | Self::Disturbed | Self::Unready)
+    }
+}
+
+/// A person's leave for a revision to prune or recreate children.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
+pub struct Permit {
+    pub revision: RevisionId,
+    /// The parents that may lose children which hold data. `None` is every parent.
+    pub parents: Option<BTreeSet<ParentTag>>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum Purpose {
+    /// The target is to become the serving revision.
+    #[default]
+    Advance,
+    /// The target serves already, and parents that are behind follow.
+    CatchUp,
+    /// The target serves again, and the parents leave the revision that was undone.
+    Undo,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Rollout {
     pub target: RevisionId,
+    pub purpose: Purpose,
     /// These two are in each approval's token, so that it is good only once.
     pub attempt: u32,
     pub round: u32,
+    /// The parents that were on the target before this rollout have been given their roles in it.
+    pub has_begun: bool,
     /// A digest of the steps and the order that `group` and `step` count in.
     pub plan: String,
     /// The group at work, once its approval, if it needs one, has been given.
     pub group: Option<usize>,
     pub step: usize,
-    /// A witness has been moved since the last bake.
+    /// How many the wave is to have. It is fixed when the wave starts, so that new parents can't keep it from ending.
+    pub size: Option<usize>,
+    /// A parent has been moved since the last bake.
     pub unbaked: bool,
+    /// Some parent has proved the target.
+    pub is_proved: bool,
+    /// A person has approved the target without proof, so parents that aren't Ready need give none.
+    pub is_waived: bool,
     /// The failure that the rollout has paused at.
     pub halted: Option<String>,
+    /// The parents that spent the budget and went back. The rollout waits for approval.
+    pub unproved: Option<String>,
 }
 
 impl Placement {
@@ -63,8 +144,30 @@ impl Placement {
         self.entry(parent).map_or(serving, |(revision, _)| revision)
     }
 
+    /// The last revision that was good for a parent: where it is, or where it goes back to.
+    pub fn home_of<'a>(&'a self, parent: &ParentTag, serving: &'a RevisionId) -> &'a RevisionId {
+        match self.entry(parent) {
+            Some((revision, role)) if role.is_behind() => revision,
+            _ => self.homes.get(parent).unwrap_or(serving),
+        }
+    }
+
+    /// What a target is held against for a parent. One that was left behind on the target hasn't proved it by that.
+    pub fn baseline_of<'a>(
+        &'a self,
+        parent: &ParentTag,
+        serving: &'a RevisionId,
+        target: &RevisionId,
+    ) -> &'a RevisionId {
+        Some(self.home_of(parent, serving)).filter(|home| *home != target).unwrap_or(serving)
+    }
+
     pub fn entry(&self, parent: &ParentTag) -> Option<(&RevisionId, &Role)> {
         self.assigned.iter().find_map(|(revision, parents)| Some((revision, parents.get(parent)?)))
+    }
+
+    pub fn role(&self, parent: &ParentTag) -> Option<&Role> {
+        self.entry(parent).map(|(_, role)| role)
     }
 
     /// How many parents are listed under a revision.
@@ -72,21 +175,53 @@ impl Placement {
         self.assigned.get(revision).map_or(0, BTreeMap::len)
     }
 
+    /// Whether some parent is on the revision, may be moved to it, or may go back to it.
+    pub fn uses(&self, revision: &RevisionId) -> bool {
+        self.assigned.contains_key(revision)
+            || self.rollout.as_ref().is_some_and(|rollout| rollout.target == *revision)
+            || self.homes.values().any(|home| home == revision)
+    }
+
+    /// Whether a person has let this revision delete the parent's children that hold data.
+    pub fn may_destroy(&self, parent: &ParentTag, revision: &RevisionId) -> bool {
+        let permit = self.permit.as_ref().filter(|permit| permit.revision == *revision);
+        permit.is_some_and(|permit| permit.parents.as_ref().is_none_or(|parents| parents.contains(parent)))
+    }
+
+    /// A parent that was behind keeps the way back to where it was.
     pub fn assign(&mut self, parent: &ParentTag, revision: &RevisionId, role: Role) {
+        let left = self.entry(parent).filter(|(_, role)| role.is_behind()).map(|(home, _)| home.clone());
+        let home =
+            left.or_else(|| self.homes.get(parent).cloned()).filter(|home| !role.is_behind() && home != revision);
         self.forget(parent);
+        self.homes.extend(home.map(|home| (parent.clone(), home)));
         self.assigned.entry(revision.clone()).or_default().insert(parent.clone(), role);
     }
 
-    pub fn forget(&mut self, parent: &ParentTag) {
-        self.assigned.values_mut().for_each(|parents| drop(parents.remove(parent)));
+    /// Gives a listed parent another role where it is.
+    pub fn recast(&mut self, parent: &ParentTag, role: Role) {
+        if let Some((revision, _)) = self.entry(parent) {
+            self.assign(parent, &revision.clone(), role);
+        }
     }
 
-    /// Lists everyone under the revision that they are on, so that the serving one can change without moving them.
-    pub fn pin(&mut self, serving: &RevisionId, parents: &[(ParentTag, Role)]) {
-        for (parent, role) in parents {
-            if self.entry(parent).is_none() {
-                self.assign(parent, serving, role.clone());
-            }
+    /// Gives every parent that has one role another.
+    pub fn recast_all(&mut self, old: &Role, new: &Role) {
+        let roles = self.assigned.values_mut().flat_map(BTreeMap::values_mut);
+        roles.filter(|role| *role == old).for_each(|role| *role = new.clone());
+    }
+
+    /// Puts a parent on the serving revision for good.
+    pub fn forget(&mut self, parent: &ParentTag) {
+        self.assigned.values_mut().for_each(|parents| drop(parents.remove(parent)));
+        self.homes.remove(parent);
+    }
+
+    /// Takes a parent back to where it was before its move. If it was behind, it gets this role there.
+    pub fn send_home(&mut self, parent: &ParentTag, role: Role) {
+        match self.homes.get(parent).cloned() {
+            Some(home) => self.assign(parent, &home, role),
+            None => self.forget(parent),
         }
     }
 }
@@ -98,11 +233,24 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_role_is_stored_as_a_witnesss_digest_or_as_empty_text() {
-        let stored = json!({ "assigned": { "rev": { "a": "1f2e3d", "b": "" } }, "rollout": null });
+    fn a_role_is_stored_as_a_digest_or_a_sign() {
+        let stored =
+            json!({ "assigned": { "rev": { "a": "1f2e3d", "b": "", "c": "+1f2e3d", "d": "<" } }, "rollout": null });
         let placement: Placement = serde_json::from_value(stored.clone()).unwrap();
-        let roles: Vec<_> = placement.assigned[&"rev".into()].values().cloned().collect();
-        assert_eq!(roles, [Role::Witness(SpecDigest("1f2e3d".into())), Role::Bystander]);
+        let (roles, digest) = (placement.assigned[&"rev".into()].values(), SpecDigest("1f2e3d".into()));
+        assert!(roles.eq(&[Role::Witness(digest.clone()), Role::Bystander, Role::Proof(digest), Role::Behind]));
         assert_eq!(json!(placement), stored);
+    }
+
+    #[test]
+    fn a_parent_that_was_behind_goes_back_to_its_own_revision() {
+        let (mut placement, parent) = (Placement::default(), ParentTag("a".into()));
+        placement.assign(&parent, &"first".into(), Role::Behind);
+        placement.assign(&parent, &"third".into(), Role::Unready);
+        placement.assign(&parent, &"fourth".into(), Role::Unready);
+        assert!(placement.uses(&"first".into()));
+        placement.send_home(&parent, Role::Stranded);
+        assert_eq!(placement.entry(&parent), Some((&"first".into(), &Role::Stranded)));
+        assert!(placement.homes.is_empty());
     }
 }

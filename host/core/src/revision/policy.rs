@@ -1,19 +1,24 @@
 //! A Plugin's `spec.rollout`. Doc comments on the fields are what `kubectl explain` shows.
 
-use std::{borrow::Cow, collections::BTreeMap, time::Duration};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    time::Duration,
+};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::units::Span;
+use crate::{k8s::object::Object, revision::placement::Purpose, units::Span};
 
 /// How a new revision reaches the parents.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Policy {
     /// How many parents have been moved by the end of each wave: counts or percentages. `approve` between two waves
-    /// stops there for approval. By default 1, 10%, 50%, 100%.
+    /// stops there for approval. By default 1, then one of each group of the diff, then 10%, 50% and 100%.
     #[schemars(length(min = 1, max = 50))]
     pub steps: Option<Vec<RolloutStep>>,
     /// How long a wave must stay Ready.
@@ -64,9 +69,57 @@ impl Policy {
         steps
     }
 
+    /// The steps as a rollout takes them. The default ones have a sample after the first.
+    pub fn stages(&self) -> Vec<Stage> {
+        let stage = |step| if let RolloutStep::Wave(amount) = step { Stage::Wave(amount) } else { Stage::Approval };
+        let mut stages: Vec<_> = self.all_steps().into_iter().map(stage).collect();
+        if self.steps.is_none() {
+            stages.insert(1, Stage::Sample);
+        }
+        stages
+    }
+
+    /// A revision that serves has been through the order and the stops. Going back to one is also in a hurry.
+    pub fn serving(&self, purpose: Purpose) -> Self {
+        let unordered = Self { order: Vec::new(), on_failure: OnFailure::Rollback, ..self.clone() };
+        match purpose {
+            Purpose::Advance => self.clone(),
+            Purpose::CatchUp => Self { steps: None, ..unordered },
+            Purpose::Undo => Self { steps: Some(Vec::new()), bake: Span(Duration::ZERO), ..unordered },
+        }
+    }
+
+    /// A warning for each selector of the order that takes none of these parents.
+    pub fn idle_selectors<'a>(&self, parents: impl IntoIterator<Item = &'a Object>) -> Vec<String> {
+        let taken: BTreeSet<_> =
+            parents.into_iter().map(|parent| self.group_of(&parent.part("metadata")["labels"])).collect();
+        let idle = self.order.iter().enumerate().filter(|(at, _)| !taken.is_empty() && !taken.contains(at));
+        idle.map(|(at, group)| format!("spec.rollout.order[{at}] ({group}) matches no parent")).collect()
+    }
+
     /// The place in the order of a parent with these labels.
     pub fn group_of(&self, labels: &Value) -> usize {
         self.order.iter().position(|group| group.matches(labels)).unwrap_or(self.order.len())
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Stage {
+    /// Moves parents until the group has this many on the target, and bakes them.
+    Wave(Amount),
+    /// Moves one parent for each way of changing that hasn't been tried.
+    Sample,
+    Approval,
+}
+
+/// As a step is written.
+impl From<Stage> for Value {
+    fn from(stage: Stage) -> Self {
+        match stage {
+            Stage::Wave(amount) => amount.into(),
+            Stage::Sample => "one of each change".into(),
+            Stage::Approval => RolloutStep::Approve.into(),
+        }
     }
 }
 
@@ -198,5 +251,19 @@ impl ParentGroup {
             Operator::Exists | Operator::DoesNotExist => labels.get(key).is_some() == (*operator == Operator::Exists),
         };
         self.match_labels.iter().all(|(key, value)| labels[key] == *value) && self.match_expressions.iter().all(meets)
+    }
+}
+
+/// As kubectl's `--selector` takes it.
+impl fmt::Display for ParentGroup {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let expressions = self.match_expressions.iter().map(|Requirement { key, operator, values }| match operator {
+            Operator::In => format!("{key} in ({})", values.join(",")),
+            Operator::NotIn => format!("{key} notin ({})", values.join(",")),
+            Operator::Exists => key.clone(),
+            Operator::DoesNotExist => format!("!{key}"),
+        });
+        let labels = self.match_labels.iter().map(|(key, value)| format!("{key}={value}"));
+        f.write_str(&labels.chain(expressions).collect::<Vec<_>>().join(","))
     }
 }

@@ -1,22 +1,37 @@
-//! Moves parents to the serving revision, with no gate: after a failure or an undo, or when a hold is lifted.
+//! Returns the parents that were being tried on a revision, after a failure or an undo. It waits for no gate and no
+//! approval: they go to where they were a moment ago, and the reconcile keeps whatever holds data.
 
 use super::{Clocks, Input, State};
-use crate::{k8s::conditions::Health, revision::placement::Placement};
+use crate::{
+    k8s::conditions::Health,
+    revision::placement::{Placement, Role},
+};
 
 pub fn step(placement: &mut Placement, clocks: &mut Clocks, input: &Input) -> State {
     let Input { serving, policy, now, .. } = *input;
     let (mut away, mut in_flight) = (Vec::new(), 0);
     for member in input.members {
-        let Some((revision, _)) = placement.entry(&member.tag) else { continue };
-        if revision != serving && member.held {
-            continue;
-        }
+        let Some((revision, role)) = placement.entry(&member.tag) else { continue };
         let patience = if member.was_good(placement) { policy.deadline.0 } else { policy.bake.0 };
-        if member.dormant || policy.all_at_once == Some(true) {
-            placement.forget(&member.tag);
+        if member.held && (revision != serving || placement.homes.contains_key(&member.tag)) {
+            // Lifting the hold has it tried again, also where it was stranded.
+            if revision == serving {
+                placement.forget(&member.tag)
+            } else {
+                placement.recast(&member.tag, Role::Behind)
+            }
+        } else if role.is_behind() && revision != serving {
+        } else if placement.homes.contains_key(&member.tag) || policy.all_at_once == Some(true) {
+            placement.send_home(&member.tag, Role::Behind);
+        } else if revision != serving && member.dormant {
+            placement.assign(&member.tag, serving, Role::Bystander);
         } else if revision != serving {
             away.push(member);
-        } else if member.is_ready_on(serving) || now - clocks.of(serving, member, now).moved > patience {
+        } else if member.dormant && member.recorded.as_ref() != Some(serving) {
+            // It isn't back until it is resumed. It stays listed so that this can be said, and holds nothing up.
+        } else if (member.reported.as_ref() == Some(serving) && member.health != Health::Progressing)
+            || now - clocks.of(serving, member, now).moved > patience
+        {
             placement.forget(&member.tag);
         } else {
             in_flight += 1;
@@ -25,7 +40,8 @@ pub fn step(placement: &mut Placement, clocks: &mut Clocks, input: &Input) -> St
     // The unready ones return first.
     away.sort_by_key(|member| (member.health == Health::Ready, &member.tag));
     for member in away.iter().take((policy.max_in_flight as usize).saturating_sub(in_flight)) {
-        let role = member.role(member.was_good(placement) || member.health == Health::Ready);
+        let is_expected_back = member.was_good(placement) || member.health == Health::Ready;
+        let role = if is_expected_back { Role::Witness(member.spec.clone()) } else { Role::Bystander };
         placement.assign(&member.tag, serving, role);
     }
     if away.len() + in_flight == 0 { State::Settled } else { State::Returning(away.len() + in_flight) }

@@ -48,22 +48,23 @@ pub struct ChildChange {
     pub fields: Vec<FieldChange>,
     pub restarts: bool,
     pub may_recreate: bool,
+    pub holds_data: bool,
 }
 
 /// Where two versions of a stored object differ, but for its status and the server's and the host's bookkeeping.
 pub fn between(redactor: &Redactor, kind: &Kind, before: &Object, after: &Object) -> Vec<FieldChange> {
-    let [before, after] = [before, after].map(|object| {
-        let mut value = object.value();
-        let annotations = json::members(&value["metadata"]["annotations"])
-            .filter(|(name, _)| !name.starts_with(names::PREFIX) && !name.ends_with("/last-applied-configuration"));
-        let annotations: serde_json::Map<_, _> =
-            annotations.map(|(name, value)| (name.clone(), value.clone())).collect();
-        let labels = value["metadata"]["labels"].as_object().cloned().unwrap_or_default();
-        value["metadata"] = serde_json::json!({ "labels": labels, "annotations": annotations });
-        json::remove(&mut value, "/status");
-        value
-    });
-    masked(redactor, &before, &after, kind.is(&Kind::SECRET))
+    masked(redactor, &content(before), &content(after), kind.is(&Kind::SECRET))
+}
+
+pub(super) fn content(object: &Object) -> Value {
+    let mut value = object.value();
+    let annotations = json::members(&value["metadata"]["annotations"])
+        .filter(|(name, _)| !name.starts_with(names::PREFIX) && !name.ends_with("/last-applied-configuration"));
+    let annotations: serde_json::Map<_, _> = annotations.map(|(name, value)| (name.clone(), value.clone())).collect();
+    let labels = value["metadata"]["labels"].as_object().cloned().unwrap_or_default();
+    value["metadata"] = serde_json::json!({ "labels": labels, "annotations": annotations });
+    json::remove(&mut value, "/status");
+    value
 }
 
 pub(super) fn masked(redactor: &Redactor, before: &Value, after: &Value, is_secret: bool) -> Vec<FieldChange> {
@@ -86,19 +87,6 @@ pub(super) fn masked(redactor: &Redactor, before: &Value, after: &Value, is_secr
         redactor.scrub(path);
     }
     changes
-}
-
-/// What `live` has in the places where `shape` has something.
-pub(super) fn restricted(live: &Value, shape: &Value) -> Value {
-    match (live, shape) {
-        (Value::Object(live), Value::Object(shape)) => {
-            shape.iter().filter_map(|(name, inner)| Some((name.clone(), restricted(live.get(name)?, inner)))).collect()
-        }
-        (Value::Array(live), Value::Array(shape)) if live.len() == shape.len() => {
-            live.iter().zip(shape).map(|(live, shape)| restricted(live, shape)).collect()
-        }
-        _ => live.clone(),
-    }
 }
 
 /// Adds the places where two trees differ.

@@ -1,4 +1,4 @@
-//! How long each moved parent has been waited for.
+//! How long each moved parent has been waited for, and how steadily it has been Ready.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -6,56 +6,102 @@ use std::{
 };
 
 use super::Member;
-use crate::revision::id::{ParentTag, RevisionId};
+use crate::revision::{
+    id::{ParentTag, RevisionId},
+    policy::Policy,
+};
+
+/// A parent that stops being Ready this often, with no long calm between, keeps losing readiness.
+const FLAPS: u32 = 3;
+/// A child is scaled a moment before its parent's status says so. Taking that moment's Ready for the new size would
+/// make the scaling look like a crash.
+const SETTLED: Duration = Duration::from_secs(2);
 
 /// The part of the state that a new leader starts afresh. Waits then begin again, so a failover only lengthens them.
 #[derive(Debug, Clone, Default)]
 pub struct Clocks {
     pub(super) by_move: HashMap<(RevisionId, ParentTag), Clock>,
-    /// Since when the wave has been full, with every witness Ready.
-    pub(super) calm_since: Option<Duration>,
-    /// The tags in the placement whose parents existed at the last step.
+    /// When the wave last got a parent.
+    pub(super) last_move: Option<Duration>,
+    /// The tags in the placement whose parents have been seen to exist.
     pub(super) seen: HashSet<ParentTag>,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Clock {
-    pub(super) moved: Duration,
+    pub moved: Duration,
+    /// When it was last seen Ready, or else when it was moved.
+    last_ready: Duration,
     /// [`Member::generations`] when it was last known to be Ready.
-    pub(super) proven: Option<i64>,
+    ready_with: Option<i64>,
     /// The generations that it has been Ready with without a break, and since when.
     steady: Option<(i64, Duration)>,
-    pub(super) last_ready: Duration,
-    /// When it first stopped being Ready, unless it has been through a whole bake since.
-    pub(super) doubted: Option<Duration>,
+    /// Since when it has been Ready, but for breaks that its owner caused.
+    baking_since: Option<Duration>,
+    /// The breaks that its owner didn't cause, since its last long calm.
+    losses: u32,
 }
 
 impl Clock {
-    /// A child is scaled a moment before its parent's status says so. Taking that moment's Ready for the new size
-    /// would make the scaling look like a crash.
-    pub(super) fn observe(&mut self, ready_with: Option<i64>, now: Duration, bake: Duration) {
-        const SETTLED: Duration = Duration::from_secs(2);
-        self.steady = ready_with
-            .map(|generations| self.steady.filter(|(steady, _)| *steady == generations).unwrap_or((generations, now)));
-        let Some((generations, since)) = self.steady else { return };
+    pub fn observe(&mut self, is_ready: bool, generations: i64, now: Duration, policy: &Policy) {
+        if !is_ready {
+            if self.steady.take().is_some() && self.ready_with == Some(generations) {
+                (self.losses, self.baking_since) = (self.losses + 1, None);
+            }
+            return;
+        }
+        let (_, since) =
+            *self.steady.insert(self.steady.filter(|(was, _)| *was == generations).unwrap_or((generations, now)));
         self.last_ready = now;
-        if self.proven.is_none() || now - since >= SETTLED {
-            self.proven = Some(generations);
+        if self.ready_with.is_none() || now - since >= SETTLED {
+            self.ready_with = Some(generations);
         }
-        if now - since >= bake {
-            self.doubted = None;
+        if now - *self.baking_since.get_or_insert(now) >= policy.deadline.0.max(policy.bake.0.saturating_mul(3)) {
+            self.losses = 0;
         }
+    }
+
+    /// At the last look.
+    pub fn was_ready(&self) -> bool {
+        self.steady.is_some()
+    }
+
+    pub fn has_been_ready(&self) -> bool {
+        self.ready_with.is_some()
+    }
+
+    /// It isn't Ready only since its owner scaled or edited it.
+    pub fn is_disturbed(&self) -> bool {
+        self.steady.is_none() && self.baking_since.is_some()
+    }
+
+    pub fn has_lapsed(&self) -> bool {
+        self.losses > 0
+    }
+
+    /// After a loss it takes two bakes, so that a parent which is down now and then can't pass between two losses.
+    pub fn is_baked(&self, now: Duration, policy: &Policy) -> bool {
+        let bake = policy.bake.0.saturating_mul(1 + u32::from(self.has_lapsed()));
+        self.steady.is_some() && self.baking_since.is_some_and(|since| now - since >= bake)
+    }
+
+    /// Why it has had its chance, if it has.
+    pub fn expiry(&self, now: Duration, policy: &Policy) -> Option<String> {
+        if self.losses >= FLAPS {
+            return Some(format!("it has stopped being Ready {} times", self.losses));
+        }
+        (now - self.last_ready > policy.deadline.0).then(|| format!("not Ready after {}", policy.deadline))
     }
 }
 
 impl Clocks {
     pub(super) fn of(&mut self, revision: &RevisionId, member: &Member, now: Duration) -> &mut Clock {
-        self.by_move.entry((revision.clone(), member.tag.clone())).or_insert(Clock {
-            moved: now,
-            proven: None,
-            steady: None,
-            last_ready: now,
-            doubted: None,
-        })
+        let fresh = Clock { moved: now, last_ready: now, ..Clock::default() };
+        self.by_move.entry((revision.clone(), member.tag.clone())).or_insert(fresh)
+    }
+
+    /// Whether a parent was Ready on a revision at the last step.
+    pub(super) fn was_ready(&self, revision: &RevisionId, parent: &ParentTag) -> bool {
+        self.by_move.get(&(revision.clone(), parent.clone())).is_some_and(Clock::was_ready)
     }
 }

@@ -2,14 +2,20 @@
 
 use serde_json::{Value, json};
 
-use super::changes::{ChildChange, FieldChange, Verb, masked, restricted};
+use super::changes::{ChildChange, FieldChange, Verb, content, masked};
 use crate::{
     guest::{
         output::{Child, Output},
         redact::Redactor,
     },
     json,
-    k8s::kind::{Address, Kind},
+    k8s::{
+        data,
+        kind::{Address, Kind},
+        names,
+        object::Live,
+        traffic,
+    },
     reconcile::LoadedRevision,
     simulation::{Forecast, Store},
 };
@@ -34,13 +40,14 @@ pub fn changes(
             children.extend(comparison.change_to(child));
         }
     }
-    let pruned = start.children().iter().map(|live| live.address()).filter(|address| new.store.get(address).is_none());
-    children.extend(pruned.map(|address| ChildChange {
-        address,
+    let pruned = start.children().iter().filter(|live| new.store.get(&live.address()).is_none());
+    children.extend(pruned.map(|live| ChildChange {
+        address: live.address(),
         verb: Verb::Prune,
         fields: Vec::new(),
         restarts: false,
         may_recreate: false,
+        holds_data: comparison.holds_data(&live.address()),
     }));
     let catalog = old.map(|old| masked(redactor, &json!(old.catalog), &json!(last.catalog), false));
     (children, catalog.unwrap_or_default())
@@ -76,16 +83,32 @@ impl Comparison<'_> {
         });
         let fields =
             masked(self.redactor, &before.unwrap_or_else(|| json!({})), &after, address.kind.is(&Kind::SECRET));
-        Some(ChildChange { address: address.clone(), verb, fields, restarts, may_recreate: child.recreate })
+        Some(ChildChange {
+            address: address.clone(),
+            verb,
+            fields,
+            restarts,
+            may_recreate: child.recreate,
+            holds_data: self.holds_data(address),
+        })
+    }
+
+    fn holds_data(&self, address: &Address) -> bool {
+        let manager = names::manager(&self.candidate.rules.plugin);
+        self.start.children().iter().any(|live| live.is_at(address) && data::holds_data(live, &manager))
     }
 
     /// The child before and after, without the fields that the candidate leaves to others, whose live values stay.
     fn sides(&self, child: &Child) -> (Option<Value>, Value) {
         let stored = |store: &Store| store.get(&child.address).map(|object| object.value());
         let rendered = self.old.and_then(|old| old.children.iter().find(|old| old.address.is(&child.address)));
-        // With no render to compare with, the live object stands in for one.
-        let mut before =
-            rendered.map(|old| old.object.clone()).or_else(|| Some(restricted(&stored(self.start)?, &child.object)));
+        // With no render to compare with, the stored objects are compared.
+        if let (None, Some(before), Some(after)) =
+            (rendered, self.start.get(&child.address), self.new.store.get(&child.address))
+        {
+            return (Some(content(&before)), content(&after));
+        }
+        let mut before = rendered.map(|old| old.object.clone());
         let mut after = child.object.clone();
         // What a render says of a field that it leaves isn't what is stored, so for those the stored values count.
         for path in rendered.iter().flat_map(|old| &old.leave).filter(|path| !child.leave.contains(path)) {
@@ -104,4 +127,17 @@ impl Comparison<'_> {
         }
         (before, after)
     }
+}
+
+/// How a Service that leads to the parent's pods would stop doing so. No wave would see that: the pods stay Ready.
+pub fn lost_route(start: &Store, end: &Store) -> Option<String> {
+    let services = |store: &Store| -> Vec<Live> {
+        store.children().iter().filter(|live| live.kind.is(&Kind::SERVICE)).cloned().collect()
+    };
+    let [before, after] =
+        [start, end].map(|store| Vec::from_iter(store.children().iter().map(|live| live.object.value())));
+    services(start).iter().find_map(|old| {
+        let new = services(end).into_iter().find(|new| new.is_at(&old.address()) || new.key() == old.key())?;
+        traffic::lost_route((&old.object.value(), &before), (&new.object.value(), &after))
+    })
 }

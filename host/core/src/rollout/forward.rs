@@ -1,30 +1,27 @@
 //! Takes a rollout through its stages. Each group of parents goes through all the steps before the next begins:
 //!
-//! `NextGroup` → (`Wave` | `Approval`)… → `Remainder` → `NextGroup` → …
+//! `NextGroup` → (`Wave` | `Sample` | `Approval`)… → `Remainder` → `NextGroup` → …
 
-use std::ops::ControlFlow::{self, Break, Continue};
+use std::{
+    collections::HashSet,
+    ops::ControlFlow::{self, Break, Continue},
+};
 
-use super::{Clocks, Input, Member, State, Wave, gate::Gate};
+use super::{
+    Clocks, Effect, Input, Member, State, Wave,
+    evidence::Evidence,
+    gate::{self, Gate},
+    outcome,
+};
 use crate::{
     digest::Digest,
     k8s::conditions::Health,
     revision::{
-        placement::{Placement, Role, Rollout},
-        policy::{Amount, RolloutStep},
+        id::RevisionId,
+        placement::{Placement, Purpose, Role, Rollout},
+        policy::{Amount, Stage},
     },
 };
-
-#[derive(Debug, Clone, Copy)]
-enum Stage {
-    /// Begins the first group that has parents left, or finishes if none has.
-    NextGroup,
-    /// An `approve` among the steps.
-    Approval { group: usize },
-    /// Moves witnesses until the group has this many on the target, and bakes them.
-    Wave { group: usize, amount: Amount },
-    /// Moves all that are left of the group, witnesses or not.
-    Remainder { group: usize },
-}
 
 /// A stage either hands over to the next at once, or says where the rollout stands until the next step.
 type Flow = ControlFlow<State>;
@@ -34,160 +31,275 @@ struct Forward<'a> {
     rollout: &'a mut Rollout,
     clocks: &'a mut Clocks,
     input: &'a Input<'a>,
-    steps: Vec<RolloutStep>,
+    stages: Vec<Stage>,
     gate: Gate<'a>,
 }
 
 pub fn step(placement: &mut Placement, rollout: &mut Rollout, clocks: &mut Clocks, input: &Input) -> State {
+    let input = &Input { policy: &input.policy.serving(rollout.purpose), ..*input };
     if input.policy.all_at_once == Some(true) && !input.frozen {
-        return finish(placement, rollout, input);
+        return outcome::finish(placement, rollout, input);
     }
-    let mut gate = Gate::inspect(placement, &rollout.target, clocks, input);
-    if let Some(stop) = gate.judge(placement, rollout, input) {
-        return stop;
+    if !std::mem::replace(&mut rollout.has_begun, true) {
+        count_those_already_there(placement, rollout, input);
     }
-    if gate.unproven > 0 {
-        clocks.calm_since = None;
+    let mut gate = Gate::inspect(placement, rollout, clocks, input);
+    if gate.pardon(placement, rollout, input.approved) {
+        gate = Gate::inspect(placement, rollout, clocks, input);
     }
-    let steps = input.policy.all_steps();
+    match gate.judge(placement, rollout, input) {
+        Some(State::Failed(failure)) => return outcome::fail(placement, rollout, &gate, failure),
+        Some(stop) => return stop,
+        None => {}
+    }
     // Other steps start from their first. Waves that are full already pass at once, but no stop is skipped.
-    let plan = Digest::of(serde_json::json!([steps, input.policy.order]).to_string()).short().to_owned();
-    if rollout.plan != plan {
-        (rollout.plan, rollout.group, rollout.step, rollout.round) = (plan, None, 0, rollout.round + 1);
+    let plan = Digest::of(serde_json::json!([input.policy.all_steps(), input.policy.order]).to_string());
+    if rollout.plan != plan.short() {
+        (rollout.plan, rollout.round) = (plan.short().into(), rollout.round + 1);
+        (rollout.group, rollout.step, rollout.size) = (None, 0, None);
     }
-    let mut forward = Forward { placement, rollout, clocks, input, steps, gate };
+    let mut forward = Forward { placement, rollout, clocks, input, stages: input.policy.stages(), gate };
     if input.frozen {
         return State::Rolling(forward.wave());
     }
     loop {
-        let flow = match forward.stage() {
-            Stage::NextGroup => forward.begin_group(),
-            Stage::Approval { group } => forward.pass_approval(group),
-            Stage::Wave { group, amount } => forward.fill_wave(group, amount),
-            Stage::Remainder { group } => forward.move_remainder(group),
-        };
-        if let Break(state) = flow {
+        if let Break(state) = forward.take_stage() {
             return state;
         }
     }
 }
 
-/// From now on the target is the revision of everyone who isn't held on another.
-fn finish(placement: &mut Placement, rollout: &Rollout, input: &Input) -> State {
-    let before = std::mem::take(placement);
-    for member in input.members.iter().filter(|member| member.held) {
-        let revision = before.revision_of(&member.tag, input.serving);
-        if *revision != rollout.target {
-            placement.assign(&member.tag, revision, Role::Bystander);
-        }
+/// A hold, a lost ledger or an earlier release may have left parents on the target. They too have to prove it.
+fn count_those_already_there(placement: &mut Placement, rollout: &Rollout, input: &Input) {
+    for member in input.members.iter().filter(|_| rollout.purpose == Purpose::Advance) {
+        let role = match placement.entry(&member.tag).filter(|(revision, _)| **revision == rollout.target) {
+            None => continue,
+            Some((_, Role::Witness(spec) | Role::Proof(spec))) => Role::Witness(spec.clone()),
+            Some(_) if member.can_prove() => Role::Unready,
+            Some(_) => Role::Bystander,
+        };
+        placement.recast(&member.tag, role);
     }
-    State::Finished
 }
 
 impl<'a> Forward<'a> {
-    fn stage(&self) -> Stage {
-        let Some(group) = self.rollout.group else { return Stage::NextGroup };
-        match self.steps.get(self.rollout.step) {
-            Some(RolloutStep::Approve) => Stage::Approval { group },
-            Some(RolloutStep::Wave(amount)) => Stage::Wave { group, amount: *amount },
-            None if self.rollout.step == self.steps.len() => Stage::Remainder { group },
-            None => Stage::NextGroup,
-        }
-    }
-
-    fn begin_group(&mut self) -> Flow {
-        let Some(next) = self.waiting(usize::MAX).iter().map(|member| member.group).min() else {
-            return Break(finish(self.placement, self.rollout, self.input));
+    fn take_stage(&mut self) -> Flow {
+        let Some(group) = self.rollout.group.filter(|_| self.rollout.step <= self.stages.len()) else {
+            return self.begin_group(self.rollout.group.map_or(0, |group| group + 1));
         };
-        if self.input.policy.order.get(next).is_some_and(|group| group.approve) {
-            self.await_approval(next, &format!("group{next}"))?;
+        match self.stages.get(self.rollout.step) {
+            Some(Stage::Approval) if self.waiting(group).iter().any(|member| member.effect.changes()) => {
+                self.await_approval(&format!("{group}.{}", self.rollout.step))?
+            }
+            Some(Stage::Approval) => {}
+            Some(Stage::Wave(amount)) => self.fill_wave(group, *amount)?,
+            Some(Stage::Sample) => self.sample(group)?,
+            None => self.move_remainder(group)?,
         }
-        (self.rollout.group, self.rollout.step) = (Some(next), 0);
+        (self.rollout.step, self.rollout.size) = (self.rollout.step + 1, None);
         Continue(())
     }
 
-    fn pass_approval(&mut self, group: usize) -> Flow {
-        self.await_approval(group, &format!("{group}.{}", self.rollout.step))?;
-        self.rollout.step += 1;
+    /// The stop before a group guards all that come after it too, so it holds even if its selector matches nothing.
+    fn begin_group(&mut self, group: usize) -> Flow {
+        let order = &self.input.policy.order;
+        if group > order.len() {
+            return Break(outcome::finish(self.placement, self.rollout, self.input));
+        }
+        let waiting = self.waiting(usize::MAX);
+        let is_through = self.gate.moved.iter().any(|(member, _)| member.group == group)
+            && waiting.iter().all(|member| member.group != group);
+        let has_more = waiting.iter().any(|member| member.effect.changes());
+        if order.get(group).is_some_and(|group| group.approve) && has_more && !is_through {
+            self.await_approval(&format!("group{group}")).map_break(|stop| match stop {
+                State::AwaitingApproval { token, wave } => {
+                    State::AwaitingApproval { token, wave: Wave { group, ..wave } }
+                }
+                other => other,
+            })?;
+        }
+        (self.rollout.group, self.rollout.step) = (Some(group), 0);
         Continue(())
     }
 
-    fn fill_wave(&mut self, group: usize, amount: Amount) -> Flow {
-        let mut witnesses = self.waiting(group);
-        witnesses.retain(|member| self.can_witness(member));
-        let is_moved =
-            |member: &&Member| member.group == group && self.is_on_target(member) && member.was_good(self.placement);
-        let moved = self.input.members.iter().filter(is_moved).count();
-        let sound = moved - self.gate.failed.iter().filter(|(member, _)| member.group == group).count();
-        witnesses.truncate(amount.at_least(moved + witnesses.len()).saturating_sub(sound));
-        self.move_and_bake(&[], &witnesses)
-    }
-
-    fn move_remainder(&mut self, group: usize) -> Flow {
-        let (changed, unchanged): (Vec<_>, Vec<_>) = self.waiting(group).into_iter().partition(|member| member.changes);
-        self.move_and_bake(&unchanged, &changed)
-    }
-
-    /// A stop before parents that nothing changes for needs no approval.
-    fn await_approval(&self, group: usize, place: &str) -> Flow {
+    fn await_approval(&self, place: &str) -> Flow {
         let token = format!("{}-{}.{}-{place}", self.rollout.target, self.rollout.attempt, self.rollout.round);
-        if self.input.approved == Some(&token) || !self.waiting(group).iter().any(|member| member.changes) {
+        if self.input.approved == Some(&token) {
             return Continue(());
         }
         Break(State::AwaitingApproval { token, wave: self.wave() })
     }
 
-    /// Moves `free` at once, and of `paced` as many as `maxInFlight` has room for. The step is over when none is left
-    /// to move, and its witnesses have been Ready for a whole bake.
-    fn move_and_bake(&mut self, free: &[&Member], paced: &[&Member]) -> Flow {
-        let (policy, now, mut wave) = (self.input.policy, self.input.now, self.wave());
-        let room = (policy.max_in_flight as usize).saturating_sub(self.gate.in_flight).min(paced.len());
-        for member in free.iter().chain(&paced[..room]) {
-            let is_witness = self.can_witness(member);
-            self.placement.assign(&member.tag, &self.rollout.target, member.role(is_witness));
-            self.rollout.unbaked |= is_witness;
+    fn fill_wave(&mut self, group: usize, amount: Amount) -> Flow {
+        let (mut candidates, filled) = (self.candidates(group), self.filled(group).len());
+        let size = *self.rollout.size.get_or_insert(amount.at_least(filled + candidates.len()));
+        // A rare change is tried early, whatever the size of the waves.
+        let firsts = self.first_of_each_untried_change(group, &candidates);
+        let is_first = |member: &Member| firsts.iter().any(|first| first.tag == member.tag);
+        candidates.sort_by_key(|member| (!self.is_on_abandoned_revision(member), !is_first(member)));
+        self.move_and_bake(&candidates, size.saturating_sub(filled))
+    }
+
+    fn sample(&mut self, group: usize) -> Flow {
+        let firsts = self.first_of_each_untried_change(group, &self.candidates(group));
+        self.move_and_bake(&firsts, firsts.len())
+    }
+
+    /// Moves all that are left of the group. Those that no proof speaks for are tried as in a wave.
+    fn move_remainder(&mut self, group: usize) -> Flow {
+        let (waiting, is_last) = (self.waiting(group), group == self.input.policy.order.len());
+        let (mut tried, mut spoken_for): (Vec<_>, Vec<_>) = (Vec::new(), Vec::new());
+        for member in waiting {
+            let is_tried = member.can_prove() && !self.gate.is_proved_for(member) && self.role_for(member).owes_proof();
+            if is_tried { &mut tried } else { &mut spoken_for }.push(member);
         }
-        (wave.moved, wave.in_flight) = (wave.moved + free.len() + room, wave.in_flight + room);
-        if !paced.is_empty() || self.gate.unproven > 0 {
-            self.clocks.calm_since = None;
-            return Break(State::Rolling(wave));
+        self.move_and_bake(&tried, tried.len())?;
+        if !self.may_go_on_unwatched() {
+            // A later group may yet give the proof.
+            return if is_last { self.await_waiver() } else { Continue(()) };
         }
-        let is_baked = now - *self.clocks.calm_since.get_or_insert(now) >= policy.bake.0;
-        if self.rollout.unbaked && (!is_baked || (self.gate.scaling > 0 && self.gate.ready == 0)) {
-            return Break(State::Rolling(Wave { baking: true, ..wave }));
+        let (changed, unchanged): (Vec<_>, Vec<_>) = spoken_for.into_iter().partition(|member| member.effect.changes());
+        unchanged.iter().for_each(|member| self.placement.assign(&member.tag, &self.rollout.target, Role::Bystander));
+        if self.move_some(&changed, changed.len(), |_, _| Role::Bystander) < changed.len() {
+            return Break(State::Rolling(self.wave()));
         }
-        (self.rollout.unbaked, self.rollout.step) = (false, self.rollout.step + 1);
         Continue(())
+    }
+
+    /// Whether parents that can show nothing may move, and the target may become the serving revision.
+    fn may_go_on_unwatched(&self) -> bool {
+        let changes_none = || !self.input.members.iter().any(|member| member.effect.changes());
+        self.rollout.is_proved || self.rollout.is_waived || changes_none()
+    }
+
+    /// The stop lasts only as long as its cause: a parent that is scaled up or resumed can still give the proof.
+    fn await_waiver(&mut self) -> Flow {
+        let token = gate::unproved_token(self.rollout);
+        if self.input.approved == Some(&token) {
+            (self.rollout.is_waived, self.rollout.round) = (true, self.rollout.round + 1);
+            return Break(State::Rolling(self.wave()));
+        }
+        let why = "each parent that it changes is held, paused or scaled to zero, or has changed since preflight";
+        Break(State::Unproved { token, why: why.into() })
+    }
+
+    /// Moves as many of the `wanted` as the budget and `maxInFlight` have room for. The stage is over when none is
+    /// left to move, and those that were have proved the target.
+    fn move_and_bake(&mut self, candidates: &[&'a Member], wanted: usize) -> Flow {
+        let (wanted, Input { policy, now, .. }) = (wanted.min(candidates.len()), *self.input);
+        self.return_the_unchanged();
+        if self.move_some(candidates, wanted, Self::role_for) > 0 {
+            (self.rollout.unbaked, self.clocks.last_move) = (true, Some(now));
+        }
+        let is_proofless = !self.rollout.is_proved && !self.rollout.is_waived;
+        let is_starting = self.gate.any(|evidence| *evidence == Evidence::Starting);
+        let is_doubted = (is_proofless || self.gate.is_at_risk())
+            && self.gate.any(|evidence| matches!(evidence, Evidence::Doubtful { .. }));
+        let is_fresh = self.rollout.unbaked && now - *self.clocks.last_move.get_or_insert(now) < policy.bake.0;
+        let is_baking = self.gate.any(|evidence| match evidence {
+            Evidence::Doubtful { is_ready } => *is_ready && is_doubted,
+            _ => *evidence == Evidence::Baking,
+        }) || (is_fresh && !is_doubted);
+        if wanted > 0 || is_starting || is_doubted || is_baking {
+            return Break(State::Rolling(Wave { baking: is_baking && wanted == 0 && !is_starting, ..self.wave() }));
+        }
+        if is_proofless && self.gate.spent() > 0 {
+            self.gate.give_up(self.placement, self.rollout);
+            return Break(State::Rolling(self.wave()));
+        }
+        self.rollout.unbaked = false;
+        Continue(())
+    }
+
+    /// Returns how many have moved.
+    fn move_some(&mut self, members: &[&'a Member], wanted: usize, role_for: impl Fn(&Self, &Member) -> Role) -> usize {
+        let room = (self.input.policy.max_in_flight as usize).saturating_sub(self.gate.in_flight()).min(wanted);
+        let mut moved = 0;
+        for member in members {
+            if moved == room {
+                break;
+            }
+            let role = role_for(self, member);
+            if self.gate.admit(member, &role) {
+                self.placement.assign(&member.tag, &self.rollout.target, role);
+                moved += 1;
+            }
+        }
+        moved
+    }
+
+    /// For a parent that an abandoned revision reached, a target that is like its last good one is the way back.
+    fn return_the_unchanged(&mut self) {
+        for member in self.input.members.iter().filter(|member| member.effect == Effect::Unchanged && !member.held) {
+            if self.is_on_abandoned_revision(member) {
+                self.placement.send_home(&member.tag, Role::Behind);
+            }
+        }
+    }
+
+    fn role_for(&self, member: &Member) -> Role {
+        match () {
+            () if self.is_healthy(member) => Role::Witness(member.spec.clone()),
+            () if self.gate.is_proved_for(member) || self.rollout.is_waived => Role::Bystander,
+            () => Role::Unready,
+        }
     }
 
     /// The parents of this group and of those before it that are yet to move, in the order in which they do: first
     /// those that an abandoned revision has touched, and of them those that it broke.
     fn waiting(&self, group: usize) -> Vec<&'a Member> {
-        let can_move = |member: &&Member| member.group <= group && !member.held && !member.dormant;
-        let mut waiting: Vec<_> =
-            self.input.members.iter().filter(can_move).filter(|member| !self.is_on_target(member)).collect();
+        let is_waiting = |member: &&Member| {
+            member.group <= group && outcome::is_to_move(member, self.placement, self.rollout, self.input)
+        };
+        let mut waiting: Vec<_> = self.input.members.iter().filter(is_waiting).collect();
         waiting.sort_by_key(|member| {
-            (self.placement.entry(&member.tag).is_none(), member.health == Health::Ready, &member.tag)
+            (!self.is_on_abandoned_revision(member), member.health == Health::Ready, &member.tag)
         });
         waiting
     }
 
-    fn is_on_target(&self, member: &Member) -> bool {
-        *self.placement.revision_of(&member.tag, self.input.serving) == self.rollout.target
+    /// Who can fill a wave: the healthy parents that the target changes, and the unready ones once those have run out.
+    fn candidates(&self, group: usize) -> Vec<&'a Member> {
+        let changed = self.waiting(group).into_iter().filter(|member| member.can_prove());
+        let (healthy, unready): (Vec<_>, Vec<_>) = changed.partition(|member| self.is_healthy(member));
+        if healthy.is_empty() { unready } else { healthy }
     }
 
-    fn can_witness(&self, member: &Member) -> bool {
-        member.changes && !member.idle && (member.health == Health::Ready || member.was_good(self.placement))
+    /// The moved parents that count towards the group's waves. Another takes the place of one that can show nothing.
+    fn filled(&self, group: usize) -> Vec<&'a Member> {
+        let fills = |member: &Member, evidence: &Evidence| match (evidence, self.placement.role(&member.tag)) {
+            (Evidence::Lost(_) | Evidence::Failed(_), _) => false,
+            (Evidence::Doubtful { is_ready }, role) => *is_ready || role == Some(&Role::Unready),
+            (Evidence::None { .. }, role) => role == Some(&Role::Bystander) && member.can_prove(),
+            _ => true,
+        };
+        let moved =
+            self.gate.moved.iter().filter(|(member, evidence)| member.group == group && fills(member, evidence));
+        moved.map(|(member, _)| *member).collect()
+    }
+
+    fn first_of_each_untried_change(&self, group: usize, candidates: &[&'a Member]) -> Vec<&'a Member> {
+        let mut tried: HashSet<_> = self.filled(group).iter().map(|member| member.cohort()).collect();
+        candidates.iter().copied().filter(|member| member.group == group && tried.insert(member.cohort())).collect()
+    }
+
+    fn is_on_abandoned_revision(&self, member: &Member) -> bool {
+        let is_abandoned = |revision: &RevisionId| revision != self.input.serving && *revision != self.rollout.target;
+        self.placement.entry(&member.tag).is_some_and(|(revision, role)| is_abandoned(revision) && !role.is_behind())
+    }
+
+    fn is_healthy(&self, member: &Member) -> bool {
+        member.health == Health::Ready || member.was_good(self.placement)
     }
 
     fn wave(&self) -> Wave {
-        let waves = |steps: &[RolloutStep]| steps.iter().filter(|step| **step != RolloutStep::Approve).count();
+        let waves = |stages: &[Stage]| stages.iter().filter(|stage| **stage != Stage::Approval).count();
         Wave {
-            number: waves(&self.steps[..self.steps.len().min(self.rollout.step + 1)]).max(1),
-            of: waves(&self.steps),
+            number: waves(&self.stages[..self.stages.len().min(self.rollout.step + 1)]).max(1),
+            of: waves(&self.stages),
             group: self.rollout.group.unwrap_or(0),
             moved: self.placement.count(&self.rollout.target),
-            in_flight: self.gate.in_flight,
+            in_flight: self.gate.in_flight(),
             baking: false,
         }
     }

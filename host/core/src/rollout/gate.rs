@@ -1,115 +1,227 @@
-//! Whether the parents that have been moved prove a revision, or fail it.
+//! Weighs the evidence of all the parents that have been moved: whether the rollout stops, and who may move next.
 
-use std::time::Duration;
+use std::collections::{HashMap, HashSet};
 
-use super::{Clocks, Input, Member, State, clocks::Clock};
+use super::{
+    Clocks, Input, Member, State,
+    evidence::{self, Evidence},
+    member::Cohort,
+};
 use crate::{
-    k8s::conditions::Health,
     problem::examples,
     revision::{
-        id::RevisionId,
-        placement::{Placement, Role, Rollout},
+        id::ParentTag,
+        placement::{Placement, Purpose, Role, Rollout},
         policy::OnFailure,
     },
 };
 
-/// What one moved parent says about the target.
-enum Evidence {
-    Ready,
-    /// It has yet to be Ready, or is no longer.
-    Unproven,
-    /// It is unready only since it was scaled.
-    Scaling,
-    Failed(String),
-    /// It is no witness, or is one no longer. It takes up a place in flight for a while all the same.
-    None {
-        is_in_flight: bool,
-    },
+/// How many parents may have been moved and not have proved the revision, beside those that the policy tolerates.
+const BUDGET: usize = 2;
+/// In a large fleet some owner is always breaking an app. For this many proofs, the budget overlooks one such.
+const PROOFS_FOR_A_LOSS: usize = 10;
+
+#[derive(Default)]
+struct Tally {
+    proofs: usize,
+    baking: usize,
+    starting: usize,
+    doubtful: usize,
+    /// Of the doubtful ones.
+    ready: usize,
+    lost: usize,
 }
 
-/// The evidence of all that have been moved.
-#[derive(Default)]
 pub struct Gate<'a> {
-    pub ready: usize,
-    pub unproven: usize,
-    pub scaling: usize,
-    pub failed: Vec<(&'a Member, String)>,
-    pub in_flight: usize,
+    pub moved: Vec<(&'a Member, Evidence)>,
+    /// Moved parents that were deleted before they had proved the target.
+    deleted: Vec<ParentTag>,
+    tallies: HashMap<Cohort, Tally>,
+    budget: usize,
+    /// Steps of the user's own say how large a wave is, so a witness that is Ready lets the rest of its wave follow.
+    trusts_baking: bool,
 }
 
 impl<'a> Gate<'a> {
-    /// A witness that has ceased to be one is recorded as a bystander, so that another takes its place.
-    pub fn inspect(placement: &mut Placement, target: &RevisionId, clocks: &mut Clocks, input: &Input<'a>) -> Self {
-        let mut gate = Self::default();
+    /// Records what each moved parent has become: a proof, say, or no witness any more.
+    pub fn inspect(placement: &mut Placement, rollout: &mut Rollout, clocks: &mut Clocks, input: &Input<'a>) -> Self {
+        let (mut moved, mut tallies) = (Vec::new(), HashMap::<Cohort, Tally>::new());
         for member in input.members {
-            if placement.entry(&member.tag).is_none_or(|(revision, _)| revision != target) {
+            let Some((_, role)) = placement.entry(&member.tag).filter(|(on, _)| **on == rollout.target) else {
                 continue;
+            };
+            let clock = clocks.of(&rollout.target, member, input.now);
+            let (evidence, next) = evidence::weigh(member, role, rollout, clock, input);
+            if matches!(next, Role::Proof(_)) && !matches!(evidence, Evidence::Failed(_)) {
+                tallies.entry(member.cohort()).or_default().proofs += 1;
+                rollout.is_proved = true;
             }
-            match evidence(member, member.was_good(placement), target, clocks.of(target, member, input.now), input) {
-                Evidence::Ready => gate.ready += 1,
-                Evidence::Unproven => (gate.unproven, gate.in_flight) = (gate.unproven + 1, gate.in_flight + 1),
-                Evidence::Scaling => gate.scaling += 1,
-                Evidence::Failed(why) => gate.failed.push((member, why)),
-                Evidence::None { is_in_flight } => {
-                    placement.assign(&member.tag, target, Role::Bystander);
-                    gate.in_flight += usize::from(is_in_flight);
-                }
+            if next != *role {
+                placement.recast(&member.tag, next);
             }
+            moved.push((member, evidence));
         }
-        gate
+        for (member, evidence) in &mut moved {
+            let tally = tallies.entry(member.cohort()).or_default();
+            // An app that was broken before may stay so under any revision, so another's proof has to speak for it.
+            if placement.role(&member.tag) == Some(&Role::Unready) && (tally.proofs > 0 || rollout.is_waived) {
+                placement.recast(&member.tag, Role::Bystander);
+                *evidence = Evidence::None { is_in_flight: false };
+            }
+            tally.add(evidence);
+        }
+        let present: HashSet<_> = moved.iter().map(|(member, _)| &member.tag).collect();
+        let listed = placement.assigned.get(&rollout.target).into_iter().flatten();
+        let deleted = listed.filter(|(tag, role)| role.owes_proof() && !present.contains(tag));
+        let deleted = deleted.map(|(tag, _)| tag.clone()).collect();
+        let tried = moved.iter().filter(|(_, evidence)| !matches!(evidence, Evidence::None { .. })).count();
+        let budget = BUDGET.saturating_add(input.policy.tolerance.at_most(tried));
+        Self { moved, deleted, tallies, budget, trusts_baking: input.policy.steps.is_some() }
     }
 
-    /// Stops the rollout if too many have failed, or if it is still halted.
-    pub fn judge(&mut self, placement: &mut Placement, rollout: &mut Rollout, input: &Input) -> Option<State> {
-        let token = |rollout: &Rollout| format!("{}-{}-halt{}", rollout.target, rollout.attempt, rollout.round);
-        if rollout.halted.is_some() && input.approved == Some(&token(rollout)) {
-            for (excused, _) in self.failed.drain(..) {
-                placement.assign(&excused.tag, &rollout.target, Role::Bystander);
-            }
-            (rollout.halted, rollout.round) = (None, rollout.round + 1);
-        }
-        let moved = placement.assigned.get(&rollout.target).into_iter().flatten();
-        let witnesses = moved.filter(|(_, role)| **role != Role::Bystander).count();
-        if rollout.halted.is_none() && self.failed.len() > input.policy.tolerance.at_most(witnesses) {
-            let failure =
-                examples(self.failed.iter().map(|(member, why)| format!("{} ({why})", member.name)), self.failed.len());
-            match input.policy.on_failure {
-                OnFailure::Rollback => return Some(State::Failed(failure)),
-                OnFailure::Pause => rollout.halted = Some(failure),
+    /// Stops the rollout if too many have failed or the budget is spent, and keeps it stopped until that is approved.
+    pub fn judge(&self, placement: &mut Placement, rollout: &mut Rollout, input: &Input) -> Option<State> {
+        if rollout.halted.is_none() {
+            match (self.failure(placement, rollout), input.policy.on_failure) {
+                (Some(failure), OnFailure::Rollback) => return Some(State::Failed(failure)),
+                (failure, _) => rollout.halted = failure,
             }
         }
-        rollout.halted.clone().map(|failure| State::Halted { token: token(rollout), failure })
+        if let Some(failure) = rollout.halted.clone() {
+            return Some(State::Halted { token: halt_token(rollout), failure });
+        }
+        if rollout.unproved.is_none() && self.spent() >= self.budget {
+            self.give_up(placement, rollout);
+        }
+        rollout.unproved.clone().map(|why| State::Unproved { token: unproved_token(rollout), why })
+    }
+
+    fn failure(&self, placement: &Placement, rollout: &Rollout) -> Option<String> {
+        let failed = self.moved.iter().filter(|(_, evidence)| matches!(evidence, Evidence::Failed(_))).count();
+        // Apps that worked went down on it, and none came up: that is blame enough, whatever their owners did since.
+        let mut spenders = self.losses().map(|(member, _)| &member.tag).chain(&self.deleted);
+        let has_only_harmed = !rollout.is_proved
+            && self.spent() >= self.budget
+            && spenders.any(|tag| placement.role(tag) != Some(&Role::Unready));
+        (failed > self.budget - BUDGET || has_only_harmed).then(|| self.name_losses())
+    }
+
+    /// Returns the parents that didn't prove the target, and has the rollout wait for a person.
+    pub fn give_up(&self, placement: &mut Placement, rollout: &mut Rollout) {
+        rollout.unproved = Some(format!("these didn't prove it, and have gone back: {}", self.name_losses()));
+        let waits = if rollout.purpose == Purpose::Advance { Role::Behind } else { Role::Cleared };
+        for (member, _) in self.losses().filter(|(member, _)| !member.held) {
+            placement.send_home(&member.tag, waits.clone());
+        }
+    }
+
+    /// Lets the rollout past the stop that is approved, if it stands at one. True if so.
+    pub fn pardon(&self, placement: &mut Placement, rollout: &mut Rollout, approved: Option<&str>) -> bool {
+        let token = match (&rollout.halted, &rollout.unproved) {
+            (Some(_), _) => halt_token(rollout),
+            (None, Some(_)) => unproved_token(rollout),
+            (None, None) => return false,
+        };
+        if approved != Some(&token) {
+            return false;
+        }
+        self.losses().for_each(|(member, _)| placement.recast(&member.tag, Role::Excused));
+        self.deleted.iter().for_each(|tag| placement.forget(tag));
+        (rollout.halted, rollout.unproved, rollout.is_waived, rollout.round) = (None, None, true, rollout.round + 1);
+        true
+    }
+
+    fn losses(&self) -> impl Iterator<Item = (&'a Member, &String)> {
+        self.moved.iter().filter_map(|(member, evidence)| match evidence {
+            Evidence::Lost(why) | Evidence::Failed(why) => Some((*member, why)),
+            _ => None,
+        })
+    }
+
+    fn name_losses(&self) -> String {
+        let deleted = self.deleted.iter().map(|_| "one that was deleted".into());
+        let named = self.losses().map(|(member, why)| format!("{} ({why})", member.name));
+        examples(named.chain(deleted), self.losses().count() + self.deleted.len())
+    }
+
+    /// The sum over the cohorts, less what their proofs make up for.
+    fn debt(&self, of: impl Fn(&Tally) -> usize) -> usize {
+        let owed = |count: usize, proofs: usize| count.saturating_sub(proofs / PROOFS_FOR_A_LOSS);
+        let proofs = self.tallies.values().map(|tally| tally.proofs).sum();
+        self.tallies.values().map(|tally| owed(of(tally), tally.proofs)).sum::<usize>()
+            + owed(self.deleted.len(), proofs)
+    }
+
+    pub fn spent(&self) -> usize {
+        self.debt(|tally| tally.lost)
+    }
+
+    /// Whether the budget would be spent if no doubtful parent came right. Nothing goes on until that is known.
+    pub fn is_at_risk(&self) -> bool {
+        self.debt(|tally| tally.lost + tally.at_risk()) >= self.budget
+    }
+
+    pub fn is_proved_for(&self, member: &Member) -> bool {
+        self.tallies.get(&member.cohort()).is_some_and(|tally| tally.proofs > 0)
+    }
+
+    /// Whether a parent may be moved in this role. If so, it is counted as moved.
+    pub fn admit(&mut self, member: &'a Member, role: &Role) -> bool {
+        let is_vouched = |tally: &Tally| tally.proofs > 0 || (self.trusts_baking && tally.baking > 0);
+        let untried = |tally: &Tally| if is_vouched(tally) { 0 } else { tally.starting + tally.baking };
+        let is_safe = matches!(role, Role::Witness(_)) && self.tallies.get(&member.cohort()).is_some_and(is_vouched);
+        let evidence = match role {
+            _ if self.is_at_risk() => return false,
+            Role::Bystander => Evidence::None { is_in_flight: true },
+            _ if !is_safe && self.debt(|tally| tally.lost + tally.at_risk() + untried(tally)) >= self.budget => {
+                return false;
+            }
+            Role::Unready => Evidence::Doubtful { is_ready: false },
+            _ => Evidence::Starting,
+        };
+        self.tallies.entry(member.cohort()).or_default().add(&evidence);
+        self.moved.push((member, evidence));
+        true
+    }
+
+    pub fn in_flight(&self) -> usize {
+        let is_in_flight = |evidence: &Evidence| {
+            matches!(
+                evidence,
+                Evidence::Starting | Evidence::Doubtful { is_ready: false } | Evidence::None { is_in_flight: true }
+            )
+        };
+        self.moved.iter().filter(|(_, evidence)| is_in_flight(evidence)).count()
+    }
+
+    pub fn any(&self, test: impl Fn(&Evidence) -> bool) -> bool {
+        self.moved.iter().any(|(_, evidence)| test(evidence))
     }
 }
 
-/// `was_good` is whether it was Ready before its move, with the spec that it has now.
-fn evidence(member: &Member, was_good: bool, target: &RevisionId, clock: &mut Clock, input: &Input) -> Evidence {
-    let (policy, now, is_ready) = (input.policy, input.now, member.is_ready_on(target));
-    let is_reported = member.reported.as_ref() == Some(target);
-    let (is_idle, had_been_ready) = (is_reported && member.idle, clock.proven.is_some());
-    clock.observe(is_ready.then_some(member.generations), now, policy.bake.0);
-
-    // What its owner has edited, paused or stopped says nothing about the revision any more.
-    if !was_good || member.dormant || (is_idle && had_been_ready) {
-        let is_starting = clock.proven.is_none() && now - clock.moved < policy.bake.0;
-        return Evidence::None { is_in_flight: is_starting && member.changes && !member.dormant };
-    }
-    let is_late = |since: Duration| now - since > policy.deadline.0;
-    match clock.proven {
-        _ if is_idle => Evidence::Failed("it runs nothing on this revision".into()),
-        _ if is_ready => Evidence::Ready,
-        _ if is_reported && member.health == Health::Failed => Evidence::Failed(member.why.clone()),
-        // It was Ready on this revision until it was scaled. If that never ends, another takes its place.
-        Some(generations) if generations != member.generations && clock.doubted.is_none() => {
-            if is_late(clock.last_ready) { Evidence::None { is_in_flight: false } } else { Evidence::Scaling }
-        }
-        proven => {
-            let since = if proven.is_some() { *clock.doubted.get_or_insert(now) } else { clock.moved };
-            if is_late(since) {
-                Evidence::Failed(format!("not Ready after {}. {}", policy.deadline, member.why))
-            } else {
-                Evidence::Unproven
+impl Tally {
+    fn add(&mut self, evidence: &Evidence) {
+        match evidence {
+            Evidence::Baking => self.baking += 1,
+            Evidence::Starting => self.starting += 1,
+            Evidence::Doubtful { is_ready } => {
+                (self.doubtful, self.ready) = (self.doubtful + 1, self.ready + usize::from(*is_ready))
             }
+            Evidence::Lost(_) | Evidence::Failed(_) => self.lost += 1,
+            Evidence::Proved | Evidence::None { .. } => {}
         }
     }
+
+    /// Beside a proof, being Ready is enough to be out of doubt.
+    fn at_risk(&self) -> usize {
+        self.doubtful - if self.proofs > 0 { self.ready } else { 0 }
+    }
+}
+
+fn halt_token(rollout: &Rollout) -> String {
+    format!("{}-{}-halt{}", rollout.target, rollout.attempt, rollout.round)
+}
+
+pub fn unproved_token(rollout: &Rollout) -> String {
+    format!("{}-{}.{}-unproved", rollout.target, rollout.attempt, rollout.round)
 }

@@ -32,18 +32,52 @@ pub struct Member {
     pub spec: SpecDigest,
     /// Changes whenever the parent or a child is scaled or otherwise edited.
     pub generations: i64,
-    /// The revision that the status comes from, if the status is about the current spec.
+    /// The revision that the status comes from.
+    pub recorded: Option<RevisionId>,
+    /// The same, if the status is about the current spec.
     pub reported: Option<RevisionId>,
     pub health: Health,
+    /// It has failed only in that the cluster refuses a write or a pod, as a quota does. That may pass.
+    pub is_refused: bool,
     pub idle: bool,
     /// The Ready condition's reason and message.
     pub why: String,
-    /// The target revision changes its children.
-    pub changes: bool,
+    pub effect: Effect,
+}
+
+/// What the target does to a parent's children, compared with the parent's last good revision.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Effect {
+    Unchanged,
+    Changes {
+        /// The same for the parents that the preview groups together.
+        alike: usize,
+        removes: Option<Removal>,
+    },
+    /// The parent works, and the target can't serve it.
+    Fails,
+}
+
+/// Children are pruned or recreated.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Removal {
+    pub holds_data: bool,
+}
+
+/// The parents that one proof speaks for: those of one group of the order that change alike.
+pub(super) type Cohort = (usize, Option<usize>);
+
+/// The reasons of a Ready condition that say what the cluster refuses.
+const REFUSALS: [&str; 4] = ["ChildConflict", "ChildRejected", "Forbidden", "ReplicaFailure"];
+
+impl Effect {
+    pub fn changes(self) -> bool {
+        matches!(self, Self::Changes { .. })
+    }
 }
 
 impl Member {
-    /// `generations` and `changes` are left for the caller.
+    /// `generations` and `effect` are left for the caller.
     pub fn of(parent: &Object, policy: &Policy, crd: &Crd) -> Self {
         let mut value = parent.value();
         // A default that is new in the CRD shows only with the parent's next write, and mustn't look like an edit.
@@ -62,26 +96,36 @@ impl Member {
             dormant: parent.is_paused() || parent.deleting,
             spec: SpecDigest::of(&format!("{} {is_zero}", value["spec"])),
             generations: parent.generation,
-            reported: record.revision.filter(|_| is_current),
+            reported: record.revision.clone().filter(|_| is_current),
+            recorded: record.revision,
             health: match () {
                 () if parent.is_ready() => Health::Ready,
                 () if is_current && conditions::is_true(&status, conditions::STALLED) => Health::Failed,
                 () => Health::Progressing,
             },
+            is_refused: REFUSALS.contains(&text(&ready["reason"])),
             idle: record.idle || is_zero,
             why: format!("{}: {}", text(&ready["reason"]), text(&ready["message"])),
-            changes: false,
+            effect: Effect::Unchanged,
         }
     }
 
-    /// The role of a witness with the spec that it has now, or else none.
-    pub fn role(&self, is_witness: bool) -> Role {
-        if is_witness { Role::Witness(self.spec.clone()) } else { Role::Bystander }
+    pub(super) fn cohort(&self) -> Cohort {
+        (self.group, if let Effect::Changes { alike, .. } = self.effect { Some(alike) } else { None })
+    }
+
+    /// Whether its being Ready on the target would say anything.
+    pub(super) fn can_prove(&self) -> bool {
+        self.effect.changes() && !self.idle
+    }
+
+    pub(super) fn has_spec_of(&self, role: &Role) -> bool {
+        matches!(role, Role::Witness(spec) | Role::Proof(spec) if *spec == self.spec)
     }
 
     /// Whether it was Ready, with this spec, before the revision that it is on.
     pub(super) fn was_good(&self, placement: &Placement) -> bool {
-        matches!(placement.entry(&self.tag), Some((_, Role::Witness(spec))) if *spec == self.spec)
+        placement.role(&self.tag).is_some_and(|role| self.has_spec_of(role))
     }
 
     /// Never a stale Ready: the status must come from this revision, and be about the current spec.

@@ -1,20 +1,23 @@
 //! Changing the revision under a fleet: [previews](preview) before anything is written, then waves behind a gate.
 //!
-//! [`step`] is the state machine. With a rollout under way it goes `forward`: the `gate` weighs the parents that have
-//! been moved, and if they don't fail the revision, the current stage moves more. With none it goes `back`, and brings
-//! any parent that is elsewhere to the serving revision.
+//! [`Ledger::step`] is the state machine. With a rollout under way it goes `forward`: each moved parent gives one piece of
+//! `evidence`, the `gate` weighs all of it, and unless that stops the rollout, the current stage moves more. With none
+//! it goes `back`, and returns each parent that was being tried on a revision to its last good one.
 //!
-//! A *witness* is a parent that was Ready, and whose children the new revision changes. Only witnesses fill waves,
-//! prove a revision, or fail it. Everything else moves after them.
+//! No evidence is not good evidence. A parent *proves* a revision by being Ready on it for a whole bake, and only for
+//! the parents that change as it does. Those that were moved and haven't proved it share one budget.
 
 mod back;
 pub mod changes;
 mod clocks;
 mod compare;
+mod evidence;
 mod forward;
 mod gate;
 mod member;
+mod outcome;
 pub mod preview;
+pub mod recovery;
 pub mod summary;
 mod trials;
 
@@ -23,24 +26,29 @@ use std::{
     time::Duration,
 };
 
-pub use clocks::Clocks;
-pub use member::Member;
-
-use crate::revision::{
-    id::{ParentTag, RevisionId},
-    placement::Placement,
-    policy::Policy,
+use crate::{
+    problem::Reason,
+    revision::{
+        id::{ParentTag, RevisionId},
+        ledger::{Event, Ledger},
+        placement::{Placement, Role},
+        policy::Policy,
+    },
 };
+
+pub use clocks::Clocks;
+pub use member::{Effect, Member, Removal};
 
 /// How long after its start a host remembers the revision of a parent that it hasn't seen.
 const RESTORE_TIME: Duration = Duration::from_secs(24 * 3600);
 
 /// All that a step depends on, beside the placement and the clocks.
+#[derive(Clone, Copy)]
 pub struct Input<'a> {
     pub serving: &'a RevisionId,
     pub members: &'a [Member],
     pub policy: &'a Policy,
-    /// Nothing moves forward. Failures still count.
+    /// Nothing moves forward, and nothing is proved. Failures still count.
     pub frozen: bool,
     /// The token that was last approved.
     pub approved: Option<&'a str>,
@@ -51,20 +59,26 @@ pub struct Input<'a> {
 /// Where a step has left the fleet.
 #[derive(Debug, Clone, PartialEq)]
 pub enum State {
-    /// Every parent is on the serving revision, or held.
+    /// No parent is on the move.
     Settled,
-    /// This many are still on their way back to it.
+    /// This many are still on their way back.
     Returning(usize),
     Rolling(Wave),
+    /// At a stop that the policy asks for.
     AwaitingApproval {
         token: String,
         wave: Wave,
+    },
+    /// Nothing has failed the target, but too little speaks for it.
+    Unproved {
+        token: String,
+        why: String,
     },
     Halted {
         token: String,
         failure: String,
     },
-    /// The caller makes the target the serving revision.
+    /// The target is the serving revision.
     Finished,
     /// The rollout is over, and its parents return from the next step on.
     Failed(String),
@@ -81,15 +95,27 @@ pub struct Wave {
     pub baking: bool,
 }
 
-/// Decides who moves now. The caller stores the placement before any parent acts on it.
-pub fn step(placement: &mut Placement, clocks: &mut Clocks, input: &Input) -> State {
+impl Ledger {
+    /// Decides who moves now, and records how a rollout has ended. The caller stores the ledger before any parent acts
+    /// on it. `time` is for the history.
+    pub fn step(&mut self, clocks: &mut Clocks, input: &Input, time: &str) -> State {
+        let target = self.target().map(|target| target.id.clone());
+        let state = step(&mut self.placement, clocks, input);
+        match (&state, target) {
+            (State::Finished, Some(target)) => self.complete(&target, time),
+            (State::Failed(failure), Some(target)) => {
+                let message = format!("Revision {target} was rolled back: {failure}");
+                self.note(&target, Event::Refused(Reason::RolledBack), &message, time);
+            }
+            _ => {}
+        }
+        state
+    }
+}
+
+fn step(placement: &mut Placement, clocks: &mut Clocks, input: &Input) -> State {
     let present: HashSet<&ParentTag> = input.members.iter().map(|member| &member.tag).collect();
-    // One that has never been seen may be on its way back from a backup.
-    let is_awaited = |tag: &ParentTag| input.now < RESTORE_TIME && !clocks.seen.contains(tag);
-    placement
-        .assigned
-        .values_mut()
-        .for_each(|parents| parents.retain(|tag, _| present.contains(tag) || is_awaited(tag)));
+    forget_the_deleted(placement, clocks, &present, input.now);
 
     let state = match placement.rollout.take() {
         Some(mut rollout) => {
@@ -101,10 +127,31 @@ pub fn step(placement: &mut Placement, clocks: &mut Clocks, input: &Input) -> St
     };
 
     placement.assigned.retain(|_, parents| !parents.is_empty());
+    if !placement.assigned.values().flat_map(BTreeMap::values).any(|role| *role == Role::Stranded) {
+        placement.why_stranded = None;
+    }
     let listed = placement.assigned.values().flat_map(BTreeMap::keys);
-    clocks.seen = listed.filter(|tag| present.contains(tag)).cloned().collect();
+    clocks.seen = listed.filter(|tag| present.contains(tag) || clocks.seen.contains(tag)).cloned().collect();
     clocks.by_move.retain(|(revision, tag), _| placement.entry(tag).is_some_and(|(on, _)| on == revision));
     state
+}
+
+fn forget_the_deleted(placement: &mut Placement, clocks: &Clocks, present: &HashSet<&ParentTag>, now: Duration) {
+    let mut gone = Vec::new();
+    for (revision, parents) in &placement.assigned {
+        let rollout = placement.rollout.as_ref().filter(|rollout| rollout.target == *revision);
+        for (tag, role) in parents.iter().filter(|(tag, _)| !present.contains(tag)) {
+            // One that has never been seen may be on its way back from a backup.
+            let is_awaited = now < RESTORE_TIME && !clocks.seen.contains(tag);
+            // Deleting an app that a revision broke must not give that revision another try.
+            let is_spent = role.owes_proof()
+                && rollout.is_some_and(|rollout| !(rollout.is_proved && clocks.was_ready(revision, tag)));
+            if !is_awaited && !is_spent {
+                gone.push(tag.clone());
+            }
+        }
+    }
+    gone.iter().for_each(|tag| placement.forget(tag));
 }
 
 #[cfg(test)]

@@ -7,8 +7,10 @@ use std::sync::Arc;
 
 pub use super::trials::Trials;
 use super::{
-    changes::{ChildChange, FieldChange},
+    Effect, Removal,
+    changes::{ChildChange, FieldChange, Verb},
     compare,
+    summary::Grouping,
 };
 use crate::{
     guest::{output::Output, redact::Redactor},
@@ -32,6 +34,9 @@ pub struct Preview {
     pub failure: Option<String>,
     /// Why it perhaps can't, which only a wave will show.
     pub doubt: Option<String>,
+    /// A default that is new in the candidate's CRD changes what the parent's own revision renders. That reaches it as
+    /// soon as the CRD is installed, outside any wave.
+    pub is_changed_by_default: bool,
     pub children: Vec<ChildChange>,
     pub catalog: Vec<FieldChange>,
     pub redactor: Redactor,
@@ -69,12 +74,21 @@ impl Previewer<'_> {
         let today = self.candidate.start(parent, live);
         let old = current.map(|current| current.run(&today)).transpose()?;
         let working = old.as_ref().filter(|old| old.failure.as_ref().is_none_or(is_restless));
-        let start = self.with_new_defaults(working.map_or(&today, |old| &old.store), current);
+        let settled = working.map_or(&today, |old| &old.store);
+        let start = self.with_new_defaults(settled, current);
+        let is_changed_by_default = match current {
+            Some(current) if start.parent().part("spec") != settled.parent().part("spec") => {
+                let defaulted = current.run(&start)?;
+                !defaulted.trace.writes.is_empty() || (working.is_some() && defaulted.failure.is_some())
+            }
+            _ => false,
+        };
         let new = self.candidate.run(&start)?;
 
         let mut preview = Preview {
             parent: parent.name.clone(),
-            works_today: working.is_some()
+            is_changed_by_default,
+            works_today: (working.is_some() || (current.is_none() && !live.is_empty()))
                 && (parent.is_ready() || !conditions::is_true(&parent.part("status"), conditions::STALLED)),
             failure: None,
             doubt: None,
@@ -89,6 +103,10 @@ impl Previewer<'_> {
         };
         self.take_in(&mut preview, &new);
         preview.failure = failure(old.as_ref(), &new, preview.children.is_empty());
+        if preview.failure.is_none() && !preview.children.is_empty() {
+            preview.failure = compare::lost_route(&preview.basis.start, &new.store);
+            preview.failure.iter_mut().for_each(|why| preview.redactor.scrub(why));
+        }
         if let (Some(trials), Some(current), Some(old)) = (self.trials, current, working)
             && preview.works_today
             && preview.failure.is_none()
@@ -144,8 +162,25 @@ impl Previewer<'_> {
 }
 
 impl Preview {
-    pub fn changes_children(&self) -> bool {
-        !self.children.is_empty() || self.failure.is_some()
+    /// The children that are pruned or recreated.
+    pub fn removals(&self) -> impl Iterator<Item = &ChildChange> {
+        self.children.iter().filter(|child| matches!(child.verb, Verb::Prune | Verb::Recreate))
+    }
+
+    /// `grouping` tells which parents change alike.
+    pub fn effect(&self, grouping: &mut Grouping) -> Effect {
+        match (&self.failure, self.children.is_empty()) {
+            (Some(_), _) if self.works_today => Effect::Fails,
+            // What fails under both revisions is written by neither.
+            (Some(_), _) | (None, true) => Effect::Unchanged,
+            (None, false) => {
+                let holds_data = self.removals().map(|child| child.holds_data).max();
+                Effect::Changes {
+                    alike: grouping.place(self).0,
+                    removes: holds_data.map(|holds_data| Removal { holds_data }),
+                }
+            }
+        }
     }
 }
 

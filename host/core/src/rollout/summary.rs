@@ -28,24 +28,49 @@ pub struct ChangeGroup {
 #[derive(Default)]
 pub struct Summary {
     pub unchanged: usize,
-    /// Parents that are held, and so weren't compared.
+    /// Parents that are held, and so are in no group.
     pub held: usize,
+    /// The parents that a new default of the CRD changes at once, held ones too.
+    pub changed_by_default: Vec<Name>,
     groups: Vec<ChangeGroup>,
-    /// By which fields change, then by their values.
-    index: HashMap<String, BTreeMap<Option<String>, usize>>,
+    grouping: Grouping,
 }
 
-impl Summary {
-    pub fn add(&mut self, preview: Preview) {
-        if preview.failure.is_none() && preview.children.is_empty() && preview.catalog.is_empty() {
-            return self.unchanged += 1;
-        }
-        let (shape, values) = fingerprint(&preview);
+/// Numbers the groups of parents that change alike.
+#[derive(Default)]
+pub struct Grouping {
+    /// By which fields change, then by their values.
+    index: HashMap<String, BTreeMap<Option<String>, usize>>,
+    count: usize,
+}
+
+impl Grouping {
+    /// The number of the preview's group, and whether that is one whose values differ.
+    pub fn place(&mut self, preview: &Preview) -> (usize, bool) {
+        let (shape, values) = fingerprint(preview);
         let variants = self.index.entry(shape).or_default();
         let has_room = variants.len() < VARIANTS;
         let values = Some(values).filter(|values| has_room || variants.contains_key(&Some(values.clone())));
         let values_differ = values.is_none();
-        let at = *variants.entry(values).or_insert(self.groups.len());
+        let at = *variants.entry(values).or_insert(self.count);
+        self.count = self.count.max(at + 1);
+        (at, values_differ)
+    }
+}
+
+impl Summary {
+    /// A held parent isn't moved, so only the CRD can change it.
+    pub fn add_held(&mut self, preview: &Preview) {
+        self.held += 1;
+        self.changed_by_default.extend(preview.is_changed_by_default.then(|| preview.parent.clone()));
+    }
+
+    pub fn add(&mut self, preview: Preview) {
+        self.changed_by_default.extend(preview.is_changed_by_default.then(|| preview.parent.clone()));
+        if preview.failure.is_none() && preview.children.is_empty() && preview.catalog.is_empty() {
+            return self.unchanged += 1;
+        }
+        let (at, values_differ) = self.grouping.place(&preview);
         let (parent, works) = (preview.parent.clone(), preview.works_today);
         match self.groups.get_mut(at) {
             None => self.groups.push(ChangeGroup { parents: Vec::new(), working: 0, example: preview, values_differ }),
@@ -87,16 +112,24 @@ impl Summary {
     }
 
     /// What the candidate does to children that a rollback can't undo.
-    pub fn irreversible(&self) -> Vec<String> {
+    pub fn removals(&self) -> Vec<String> {
         let mut counts: BTreeMap<(Verb, &str), usize> = BTreeMap::new();
         for group in self.groups.iter().filter(|group| group.example.failure.is_none()) {
-            for child in
-                group.example.children.iter().filter(|child| matches!(child.verb, Verb::Prune | Verb::Recreate))
-            {
+            for child in group.example.removals() {
                 *counts.entry((child.verb, &child.address.kind.name)).or_default() += group.parents.len();
             }
         }
         counts.into_iter().map(|((verb, kind), count)| format!("{} {count} of kind {kind}", verb.as_str())).collect()
+    }
+
+    pub fn default_effect(&self) -> Option<String> {
+        let (count, first) = (self.changed_by_default.len(), self.changed_by_default.first()?);
+        Some(format!("change {count} of the parents at once through a new default in the CRD, such as {first}"))
+    }
+
+    /// The parents of each group whose example passes the test.
+    pub fn parents(&self, test: impl Fn(&ChangeGroup) -> bool) -> impl Iterator<Item = &Name> {
+        self.groups.iter().filter(move |group| test(group)).flat_map(|group| &group.parents)
     }
 }
 
@@ -133,9 +166,13 @@ pub(super) fn fingerprint(preview: &Preview) -> (String, String) {
             }
         }
     };
-    for ChildChange { address, verb, fields, may_recreate, .. } in &preview.children {
-        let label =
-            format!("\n{verb:?} {may_recreate} {} {}", address.kind.resource(), preview.generalise(&address.name.name));
+    for ChildChange { address, verb, fields, may_recreate, holds_data, .. } in &preview.children {
+        let label = format!(
+            "\n{verb:?} {may_recreate} {} {} {}",
+            *holds_data && (*may_recreate || *verb == Verb::Prune),
+            address.kind.resource(),
+            preview.generalise(&address.name.name)
+        );
         add(label, if *verb == Verb::Create { &[] } else { fields }, false);
     }
     add("\ncatalog".into(), &preview.catalog, true);

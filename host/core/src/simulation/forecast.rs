@@ -10,8 +10,11 @@ use crate::{
         conditions::{Health, Verdict},
         object::{Live, Object},
     },
-    problem::{Problem, Reason},
-    reconcile::{End, LoadedRevision, status::plugin_fields},
+    problem::Problem,
+    reconcile::{
+        End, LoadedRevision,
+        status::{Record, plugin_fields},
+    },
 };
 
 #[derive(Clone, Copy)]
@@ -67,13 +70,9 @@ impl<'a> Forecaster<'a> {
     /// Fails only if the upstream does.
     pub fn run(&self, start: &Store) -> Result<Forecast, Problem> {
         let mut likely = self.imagine(start, Imagination::Likely)?;
-        let is_plugins = |problem: &Problem| {
-            matches!(
-                problem.reason,
-                Reason::InvalidSpec | Reason::PluginError | Reason::PluginTrapped | Reason::InvalidOutput
-            )
-        };
-        if !likely.failure.as_ref().is_some_and(is_plugins) || likely.trace.writes.is_empty() {
+        if !likely.failure.as_ref().is_some_and(|problem| problem.reason.is_the_plugins())
+            || likely.trace.writes.is_empty()
+        {
             return Ok(likely);
         }
         // The failure may come only of what was imagined, or wasn't. It is certain if nothing else mends it.
@@ -100,6 +99,9 @@ impl<'a> Forecaster<'a> {
             Simulation::new(self.revision, start.clone(), self.upstream).over(self.real.unwrap_or(start.children()));
         (simulation.keeps_order, simulation.models) = (self.keeps_order, self.models);
         (simulation.status_check, simulation.imagination) = (self.status_check, Some(imagination));
+        // A forecast is of a revision that is being tried, even where the parent has been on it before.
+        let on = Record::of(&start.parent().part("status")).revision;
+        simulation.passage.home = on.filter(|on| *on != self.revision.id);
         let mut outcome = simulation.settle();
         // A render may read the parent's own status.
         let own_fields = |parent: &Object| plugin_fields(&parent.part("status"));

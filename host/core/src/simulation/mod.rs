@@ -26,7 +26,7 @@ use crate::{
         request::DryRun,
     },
     problem::{Problem, Reason},
-    reconcile::{End, History, LoadedRevision, Outcome, Reconcile, Serving, Settings},
+    reconcile::{End, History, LoadedRevision, Outcome, Passage, Reconcile, Serving, Settings},
 };
 
 pub use forecast::{Forecast, Forecaster};
@@ -83,6 +83,8 @@ pub struct Simulation<'a> {
     pub imagination: Option<Imagination>,
     /// Whether a child waits for those that it comes after.
     pub keeps_order: bool,
+    /// By default the revision may delete anything, so that all that it would do is seen.
+    pub passage: Passage,
     /// A child that is created under the name of one of these comes to be like it: its defaults, its status and all.
     pub models: &'a [Live],
     /// For secrets that are yet to be generated. Any other gets a stand-in.
@@ -120,6 +122,7 @@ impl<'a> Simulation<'a> {
             status_check: None,
             imagination: None,
             keeps_order: true,
+            passage: Passage { may_destroy: true, ..Passage::default() },
             models: &[],
             secrets: Values::new(),
             trace: Trace::default(),
@@ -143,6 +146,7 @@ impl<'a> Simulation<'a> {
             manager: &names::manager(&revision.rules.plugin),
             backoff: Backoff { first: Duration::ZERO, max: Duration::ZERO },
             keeps_order: self.keeps_order,
+            passage: &self.passage.clone(),
         };
         let (serving, parent, children) =
             (Serving::Loaded(revision.clone()), self.store.parent().clone(), self.store.children().to_vec());

@@ -1,0 +1,180 @@
+//! What a Plugin's Ready condition and its Events say of a rollout.
+
+use operon_core::{
+    json::text,
+    k8s::{conditions, kind::Kind, names, object::Object},
+    problem::{Problem, Reason, examples},
+    progress::{Phase, Progress},
+    revision::{
+        placement::{Purpose, Rollout},
+        plugin::Spec,
+        policy::Policy,
+    },
+    rollout::{Member, State, Wave},
+};
+
+use super::{Standing, Supervisor};
+
+impl Supervisor {
+    /// Offers the token, unless an earlier stop of this look has.
+    pub(super) fn await_approval<T>(&mut self, token: String, why: &str) -> Progress<T> {
+        self.approval.get_or_insert(token);
+        Progress::pending(Phase::AwaitingApproval, format!("{why}. To go on, run: {}", self.command("approve")))
+    }
+
+    fn command(&self, verb: &str) -> String {
+        self.shared.access.command(&format!("rollout {verb}"), &self.name)
+    }
+
+    /// `rollout` is as it was before the step that led to `state`.
+    pub(super) fn tell(
+        &mut self,
+        plugin: &Object,
+        state: State,
+        rollout: &Rollout,
+        policy: &Policy,
+        members: &[Member],
+    ) -> Standing {
+        let (events, ledger, target) = (&self.shared.events, &self.store.ledger, &rollout.target);
+        let serving = ledger.serving.clone().unwrap_or_default();
+        let place = |wave: &Wave| {
+            let group = format!("group {} of {}, ", wave.group + 1, policy.order.len() + 1);
+            let group = if policy.order.is_empty() { "" } else { &group };
+            format!(
+                "Revision {target}: {group}wave {} of {}, {} of {} moved",
+                wave.number,
+                wave.of,
+                wave.moved,
+                members.len()
+            )
+        };
+        let is_refused =
+            Spec::of(plugin).ok().and_then(|spec| self.wanted(&spec)).is_some_and(|id| ledger.refusal(&id).is_some());
+        let to_serving = |is_back: bool, count: usize| match is_back {
+            true => (Phase::RollingBack, format!("Returning to revision {serving}: {count} to go")),
+            false => (Phase::RollingOut, format!("Moving to revision {serving}: {count} to go")),
+        };
+        let (phase, message) = match state {
+            State::Settled => return Ok(Progress::Done(())),
+            State::Finished => {
+                if rollout.purpose == Purpose::Advance {
+                    events.normal(
+                        &Kind::PLUGIN,
+                        plugin,
+                        "RolledOut",
+                        &format!("Revision {target} has been rolled out"),
+                    );
+                }
+                let follows =
+                    |member: &&Member| !member.held && !member.dormant && ledger.placement.entry(&member.tag).is_some();
+                match members.iter().filter(follows).count() {
+                    0 => return Ok(Progress::Done(())),
+                    behind => to_serving(rollout.purpose == Purpose::Undo, behind),
+                }
+            }
+            State::Failed(failure) => {
+                events.warning(&Kind::PLUGIN, plugin, "RollingBack", &format!("Revision {target} failed: {failure}"));
+                (Phase::RollingBack, format!("Revision {target} failed: {failure}"))
+            }
+            State::Returning(count) => to_serving(is_refused, count),
+            State::Rolling(wave) if plugin.is_set(names::ROLLOUT_PAUSED) && rollout.purpose != Purpose::Undo => {
+                (Phase::RolloutPaused, format!("{}. To go on, run: {}", place(&wave), self.command("resume")))
+            }
+            State::Rolling(wave) if rollout.purpose != Purpose::Advance => {
+                let listed =
+                    members.iter().filter(|member| !member.held && ledger.placement.entry(&member.tag).is_some());
+                to_serving(
+                    rollout.purpose == Purpose::Undo,
+                    (listed.count() + wave.in_flight).saturating_sub(wave.moved),
+                )
+            }
+            State::Rolling(wave) if wave.baking => {
+                (Phase::RollingOut, format!("{}, baking for {}", place(&wave), policy.bake))
+            }
+            State::Rolling(wave) => (Phase::RollingOut, format!("{}, {} not Ready yet", place(&wave), wave.in_flight)),
+            State::AwaitingApproval { token, wave } => {
+                let is_empty = members.iter().all(|member| member.group != wave.group);
+                let empty = policy.order.get(wave.group).filter(|_| is_empty);
+                let warning = empty.map(|group| format!(". The group's selector, {group}, matches no parent"));
+                return Ok(self.await_approval(token, &(place(&wave) + &warning.unwrap_or_default())));
+            }
+            State::Unproved { token, why } => {
+                return Ok(self
+                    .await_approval(token, &format!("Revision {target} lacks proof: {}", why.trim_end_matches('.'))));
+            }
+            State::Halted { token, failure } => {
+                self.approval.get_or_insert(token);
+                let (resume, undo) = (self.command("resume"), self.command("undo"));
+                let message = format!("Revision {target} failed: {failure}. Run `{resume}` to go on, or `{undo}`");
+                return Err(Problem::new(Reason::RolloutHalted, message));
+            }
+        };
+        Ok(Progress::pending(phase, message))
+    }
+
+    /// Adds to why the spec's revision isn't admitted what the fleet does meanwhile.
+    pub(super) fn beside_rollout(&self, mut held_up: Standing, rolled: &Standing) -> Standing {
+        let ledger = &self.store.ledger;
+        let (moving, is_returning) = match rolled {
+            Ok(Progress::Done(())) => (None, false),
+            Ok(Progress::Pending(pending)) => {
+                (Some(&pending.message), matches!(pending.phase, Phase::RollingBack | Phase::Starting))
+            }
+            Err(problem) => (Some(&problem.message), problem.reason.is_transient()),
+        };
+        let (message, is_lasting) = match (&mut held_up, moving) {
+            (Ok(Progress::Done(())), _) => return held_up,
+            // A refusal is final only once its parents have had their time to return.
+            (Err(refusal), Some(back))
+                if matches!(refusal.reason, Reason::RolledBack | Reason::Undone)
+                    && is_returning
+                    && ledger.target().is_none() =>
+            {
+                return Ok(Progress::pending(Phase::RollingBack, format!("{back}. {refusal}")));
+            }
+            (Ok(Progress::Pending(pending)), _) => (&mut pending.message, false),
+            (Err(problem), _) => (&mut problem.message, !problem.reason.is_transient()),
+        };
+        match moving {
+            Some(earlier) if ledger.target().is_some() => {
+                *message = format!("{message}. An earlier rollout stands still: {earlier}")
+            }
+            Some(other) if is_lasting => *message = format!("{message}. Meanwhile: {other}"),
+            _ => {}
+        }
+        if let Some(serving) = ledger.serving.as_ref().filter(|serving| is_lasting && self.runner.is_loaded(serving)) {
+            *message = format!("Revision {serving} goes on serving{}. {message}", self.aftermath());
+        }
+        held_up
+    }
+
+    /// Counts and names the parents that aren't back from a refused revision, and those with a child that was kept.
+    pub(super) fn aftermath(&self) -> String {
+        let (ledger, mut away, mut kept) = (&self.store.ledger, Vec::new(), Vec::new());
+        for member in self.waves.last_seen().filter(|member| ledger.placement.entry(&member.tag).is_some()) {
+            if let Some(revision) = member.recorded.as_ref().filter(|revision| ledger.refusal(revision).is_some()) {
+                let state = [(member.held, " held"), (member.dormant, " paused")]
+                    .iter()
+                    .find(|(is, _)| *is)
+                    .map_or("", |(_, state)| state);
+                away.push(format!("{} (still{state} on revision {revision})", member.name));
+            }
+        }
+        let parents = self.runner.fleet().map(|fleet| fleet.parents.all()).unwrap_or_default();
+        for parent in parents.iter().filter(|parent| parent.has_drifted()) {
+            let status = parent.part("status");
+            for drift in conditions::find(&status, conditions::DRIFTED).iter() {
+                let lists = [(Reason::NotBack, &mut away), (Reason::ChildKept, &mut kept)];
+                let list = lists.into_iter().find(|(reason, _)| drift["reason"] == reason.as_str());
+                list.into_iter()
+                    .for_each(|(_, list)| list.push(format!("{} ({})", parent.name, text(&drift["message"]))));
+            }
+        }
+        let parts = [(away, "Not back"), (kept, "With a child kept")].into_iter().filter(|(list, _)| !list.is_empty());
+        let part = |(mut list, title): (Vec<String>, &str)| {
+            list.sort();
+            format!(". {title}, {} of the parents: {}", list.len(), examples(list.iter().cloned(), list.len()))
+        };
+        parts.map(part).collect()
+    }
+}

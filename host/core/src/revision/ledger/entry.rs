@@ -1,0 +1,67 @@
+//! One revision, as a ledger lists it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    digest::Digest,
+    guest::description::{Description, Reach},
+    k8s::kind::Kind,
+    revision::{id::RevisionId, trust::Proof},
+};
+
+/// A component, and how it came here.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Code {
+    pub digest: Digest,
+    /// The source that it last came from, as [`crate::revision::plugin::Source`] prints.
+    pub source: String,
+    /// The OCI manifest that the source resolved to.
+    pub manifest: Option<Digest>,
+    pub proofs: Vec<Proof>,
+}
+
+impl Code {
+    pub fn add_proofs(&mut self, proofs: impl IntoIterator<Item = Proof>) {
+        for proof in proofs {
+            if !self.proofs.contains(&proof) {
+                self.proofs.push(proof);
+            }
+        }
+    }
+}
+
+/// Code with a config. Both are in the store, under their digests.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Revision {
+    pub id: RevisionId,
+    pub code: Code,
+    pub config: Digest,
+    pub version: String,
+    /// Of the CRD as this revision describes it.
+    pub crd: Digest,
+    pub kinds: Vec<Kind>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reads: Vec<Kind>,
+    /// It has a finalize hook. That is known here so that no other revision need be loaded to release a parent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub finalizes: bool,
+}
+
+impl Revision {
+    pub fn new(code: Code, config: Digest, description: &Description) -> Self {
+        Self {
+            id: RevisionId::of(&code.digest, &config),
+            code,
+            config,
+            version: description.version.clone(),
+            crd: description.crd.digest(),
+            kinds: description.child_kinds(),
+            reads: description.reads.clone(),
+            finalizes: description.finalizes,
+        }
+    }
+
+    pub fn reach(&self) -> Reach {
+        Reach { writes: self.kinds.clone(), reads: self.reads.clone() }
+    }
+}

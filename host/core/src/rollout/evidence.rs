@@ -1,0 +1,72 @@
+//! What one moved parent says about the revision that it is on.
+
+use super::{Input, Member, clocks::Clock};
+use crate::{
+    k8s::conditions::Health,
+    revision::placement::{Role, Rollout},
+};
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Evidence {
+    /// It has proved the revision, and nothing has cast doubt on that.
+    Proved,
+    /// A witness that is Ready, but not yet for long enough.
+    Baking,
+    /// A witness that isn't Ready, and still has time.
+    Starting,
+    /// Whether it becomes Ready isn't up to the revision alone. It still has time.
+    Doubtful { is_ready: bool },
+    /// Such a one that has had its time. Nobody can say whose fault that is.
+    Lost(String),
+    /// A witness that the revision broke.
+    Failed(String),
+    /// Nothing is asked of it. It takes up a place in flight for a while all the same.
+    None { is_in_flight: bool },
+}
+
+/// Returns the evidence, and the role that the parent has from now on.
+pub fn weigh(member: &Member, role: &Role, rollout: &Rollout, clock: &mut Clock, input: &Input) -> (Evidence, Role) {
+    let (policy, now) = (input.policy, input.now);
+    let is_reported = member.reported.as_ref() == Some(&rollout.target);
+    let is_idle = is_reported && member.idle;
+    // A paused parent's status stands still, and one that runs nothing is Ready whatever the revision.
+    let is_ready = member.is_ready_on(&rollout.target) && !member.dormant && !is_idle;
+    let has_left = member.dormant || (member.idle && (clock.has_been_ready() || !member.has_spec_of(role)));
+    let leaves_well = has_left && rollout.is_proved && clock.was_ready();
+    clock.observe(is_ready, member.generations, now, policy);
+
+    let is_owners = has_left || !member.has_spec_of(role);
+    let expiry = clock.expiry(now, policy).map(|why| format!("{why}. {}", member.why));
+    let is_baked = clock.is_baked(now, policy) && !input.frozen && expiry.is_none();
+    let proof = || (Evidence::Proved, Role::Proof(member.spec.clone()));
+    let evidence = match role {
+        Role::Proof(_) if is_owners || clock.is_disturbed() => Evidence::Proved,
+        _ if role.owes_proof() && leaves_well => return (Evidence::None { is_in_flight: false }, Role::Excused),
+        Role::Witness(_) if is_owners || (clock.is_disturbed() && expiry.is_some()) => {
+            return (Evidence::Doubtful { is_ready }, Role::Disturbed);
+        }
+        Role::Witness(_) | Role::Proof(_) => match expiry {
+            _ if is_idle => Evidence::Failed("it runs nothing on this revision".into()),
+            Some(why) => Evidence::Failed(why),
+            _ if is_reported && member.health == Health::Failed && !member.is_refused => {
+                Evidence::Failed(member.why.clone())
+            }
+            _ if is_baked => return proof(),
+            _ if is_ready && matches!(role, Role::Proof(_)) && !clock.has_lapsed() => Evidence::Proved,
+            _ if is_ready => Evidence::Baking,
+            _ => Evidence::Starting,
+        },
+        Role::Disturbed | Role::Unready => match expiry {
+            Some(why) => Evidence::Lost(why),
+            _ if is_baked && member.effect.changes() => return proof(),
+            _ if is_baked => Evidence::Lost("since an edit, the revision changes nothing for it".into()),
+            _ => Evidence::Doubtful { is_ready },
+        },
+        _ => {
+            let is_starting =
+                !clock.has_been_ready() && !member.is_ready_on(&rollout.target) && now - clock.moved < policy.bake.0;
+            Evidence::None { is_in_flight: is_starting && member.effect.changes() && !member.dormant }
+        }
+    };
+    (evidence, role.clone())
+}
