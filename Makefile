@@ -9,7 +9,7 @@ WORKSPACES := . plugins tests/guests
 # Scenarios mostly wait, so it takes two to keep a core busy. GOGC trades the API servers' memory for their CPU time.
 SCENARIOS := PATH="$$(scripts/test-tools.sh):$$PATH" GOGC=400 RUST_TEST_THREADS=$${RUST_TEST_THREADS:-$$((2 * $$(nproc)))}
 
-.PHONY: demo check test test-offline test-plugins test-node test-dist chaos bench lint lint-rust lint-others generate builtins check-builtins image dist operon release guests compiled
+.PHONY: demo check test test-offline test-plugins test-node test-dist histories chaos bench lint lint-rust lint-others generate builtins check-builtins image dist operon release guests compiled
 
 ## A narrated tour on a throwaway local cluster.
 demo: operon
@@ -36,6 +36,10 @@ test-node: image
 ## Whether `cargo install` and the archive each work outside the checkout.
 test-dist: dist
 	scripts/test-dist.sh target/$(DIST).tar.gz
+
+## The model of a fleet under rollouts, for longer. HISTORY repeats one history.
+histories:
+	HISTORIES=$${HISTORIES:-100000} cargo test --locked --release --package operon-core --lib histories
 
 ## The chaos scenario, for longer. CHAOS_SEED repeats a run.
 chaos: guests

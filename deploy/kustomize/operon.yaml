@@ -186,7 +186,7 @@ spec:
                   steps:
                     description: |-
                       How many parents have been moved by the end of each wave: counts or percentages. `approve` between two waves
-                      stops there for approval. By default 1, 10%, 50%, 100%.
+                      stops there for approval. By default 1, then one of each group of the diff, then 10%, 50% and 100%.
                     items:
                       minimum: 1
                       pattern: ^((100|[1-9][0-9]?)%|approve)$

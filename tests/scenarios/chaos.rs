@@ -1,5 +1,7 @@
 //! Two hosts and 200 apps, while everything goes wrong at random. `CHAOS_SEED` and `CHAOS_SECONDS` set the run.
 
+mod rollouts;
+
 use std::{
     collections::{BTreeMap, HashMap},
     time::{Duration, Instant},
@@ -36,6 +38,8 @@ struct Chaos {
     /// The spec of each app that should exist.
     wanted: BTreeMap<String, Value>,
     created: usize,
+    revisions: usize,
+    is_revision_good: bool,
     /// The UID that each child had when last looked at, forgotten when the test gives it cause to go.
     children: HashMap<(String, String), String>,
     tally: BTreeMap<&'static str, usize>,
@@ -161,12 +165,18 @@ impl Chaos {
                 self.world.cluster.restart_api_server().await.unwrap();
                 "API server restarts"
             }
+            0 if number > 0 => self.change_revision(false).await,
+            62 => self.change_revision(true).await,
+            32 | 92 | 142 => self.lose_a_record().await,
             turn if turn % 10 == 5 => self.inject_a_fault(),
             _ => self.disturb_an_app().await,
         };
         *self.tally.entry(what).or_default() += 1;
         self.faults.retain(|(until, _)| *until > Instant::now());
         self.replace_ended_hosts().await;
+        if number.is_multiple_of(5) {
+            self.attend_to_the_plugin().await;
+        }
         if number.is_multiple_of(20) {
             self.check_children().await;
         }
@@ -186,7 +196,7 @@ impl Chaos {
         let (apps, deployments, services) =
             (by_name(&APP, "").await, by_name(&DEPLOYMENT, ours).await, by_name(&SERVICE, ours).await);
         let catalog = self.world.catalog().await;
-        let mut found = Vec::new();
+        let (mut found, revision) = (Vec::new(), json!({ "name": "REVISION", "value": self.revisions.to_string() }));
         for (what, count) in [
             ("apps", apps.len()),
             ("Deployments", deployments.len()),
@@ -202,6 +212,7 @@ impl Chaos {
             let entry = json!({ "image": spec["image"], "url": format!("http://{name}.default.svc.cluster.local") })
                 .to_string();
             let is_right = is_ready(app)
+                && (self.revisions == 0 || items(&container(deployment)["env"]).contains(&revision))
                 && [deployment, service].iter().all(|child| child["metadata"]["ownerReferences"][0]["uid"] == uid(app))
                 && (&container(deployment)["image"], &deployment["spec"]["replicas"])
                     == (&spec["image"], &spec["replicas"])
@@ -218,7 +229,11 @@ impl Chaos {
             fewest = eventually("the fleet to converge", async || {
                 self.replace_ended_hosts().await;
                 let_pass(1.0).await;
-                let differences = self.differences().await;
+                let is_served = self.attend_to_the_plugin().await;
+                let mut differences = self.differences().await;
+                if !is_served {
+                    differences.insert(0, self.world.get(&Kind::PLUGIN, "dotnetapp").await["status"].to_string());
+                }
                 if differences.len() < fewest { Ok(differences.len()) } else { Err(format!("{differences:#?}")) }
             })
             .await;
@@ -245,7 +260,7 @@ fn writes_without_the_lease(audit: &mut [Write]) -> Vec<String> {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn everything_converges_and_no_host_writes_without_the_lease() {
+async fn everything_converges_no_bad_revision_spreads_and_no_host_writes_without_the_lease() {
     let (seed, seconds) = (setting("CHAOS_SEED", 1), setting("CHAOS_SECONDS", 60));
     println!("CHAOS_SEED={seed} CHAOS_SECONDS={seconds}");
     let (mut world, mut hosts) = (World::new().await, Vec::new());
@@ -256,11 +271,28 @@ async fn everything_converges_and_no_host_writes_without_the_lease() {
     world.plugin_becomes("dotnetapp", "Serving").await;
     world.run_pods().await;
     let (wanted, children, tally) = Default::default();
-    let mut chaos =
-        Chaos { world, random: Rng::with_seed(seed), hosts, faults: Vec::new(), wanted, created: 0, children, tally };
+    let mut chaos = Chaos {
+        world,
+        random: Rng::with_seed(seed),
+        hosts,
+        faults: Vec::new(),
+        wanted,
+        created: 0,
+        revisions: 0,
+        is_revision_good: true,
+        children,
+        tally,
+    };
     for _ in 0..APPS {
         chaos.create().await;
     }
+    chaos.converge().await;
+    // However short the run, it begins with an app on a bad revision.
+    chaos.change_revision(false).await;
+    eventually("the first wave", async || {
+        when(rollouts::reach_of_bad_revisions(&chaos.world.audit()).len(), |revisions| *revisions == 1)
+    })
+    .await;
 
     let (started, mut steps) = (Instant::now(), 0);
     while steps < 160 || started.elapsed().as_secs() < seconds {
@@ -268,6 +300,9 @@ async fn everything_converges_and_no_host_writes_without_the_lease() {
         steps += 1;
     }
     chaos.faults.clear();
+    if !chaos.is_revision_good {
+        chaos.change_revision(true).await;
+    }
     chaos.converge().await;
     chaos.check_children().await;
 
@@ -281,5 +316,8 @@ async fn everything_converges_and_no_host_writes_without_the_lease() {
         !audit.iter().any(|write| write.verb == "delete" && write.is_to_child()),
         "dotnetapp never has cause to prune"
     );
+    let reach = rollouts::reach_of_bad_revisions(&audit);
+    println!("bad revisions reached {reach:?}");
+    assert!(reach.values().all(|apps| apps.len() <= 2), "{reach:?}");
     assert_eq!(writes_without_the_lease(&mut audit), Vec::<String>::new());
 }

@@ -97,3 +97,22 @@ async fn secret_values_are_masked_in_every_format() {
         );
     }
 }
+
+#[tokio::test]
+async fn each_format_says_what_a_reader_could_not_check() {
+    let (world, _host) = World::serving(&[]).await;
+    world.app("a", json!({})).await;
+    world.k("create serviceaccount reader").await;
+    world.k("create clusterrole reader --verb=get,list --resource=*.*").await;
+    world.k("create clusterrolebinding reader --clusterrole=reader --serviceaccount=default:reader").await;
+    let token = world.cluster.token("default", "reader").await.unwrap();
+    let kubeconfig = world.cluster.write_kubeconfig("reader", &world.cluster.url(), &token).unwrap();
+    let config = world.file("labels.yaml", "labels: { team: shop }");
+    for (format, heading) in
+        [("text", "not everything was checked"), ("markdown", "### Not checked"), ("json", "unchecked")]
+    {
+        let mut command = operon();
+        command.args(["diff", "builtin:dotnetapp", "--config", &config, "-o", format]).env("KUBECONFIG", &kubeconfig);
+        assert_has(&Ran::aside(command).await.stdout, &[heading, "without dry runs, rejections and recreations"]);
+    }
+}

@@ -98,7 +98,7 @@ async fn replicas_that_are_left_out_belong_to_whoever_scales() {
 
 #[tokio::test]
 async fn the_config_sets_defaults_and_can_turn_the_catalog_off() {
-    let (world, _host) = World::serving(&[]).await;
+    let (world, _host) = World::serving(&["--all-at-once"]).await;
     world.app("greeter", json!({})).await;
     world.catalog_becomes(&["default.greeter"]).await;
     let config = json!({ "catalog": false, "env": { "Region": "north" }, "labels": { "team": "web" }, "resources": { "limits": { "memory": "192Mi" } } });

@@ -10,6 +10,7 @@ mod deploy;
 mod dev;
 mod diff;
 mod dotnetapp;
+mod gate;
 mod hazards;
 mod hooks;
 mod identity;

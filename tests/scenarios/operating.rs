@@ -109,7 +109,7 @@ async fn a_paused_parent_is_left_alone_but_can_be_deleted() {
 
 #[tokio::test]
 async fn a_paused_plugin_writes_nothing_until_it_is_resumed() {
-    let (world, _host) = World::serving(&[]).await;
+    let (world, _host) = World::serving(&["--all-at-once"]).await;
     for name in ["drifted", "deleted"] {
         world.app(name, json!({})).await;
     }

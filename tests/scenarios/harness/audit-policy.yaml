@@ -6,7 +6,7 @@ rules:
 - level: Request
   users: ["system:serviceaccount:operon-system:operon"]
   verbs: [create, update, patch, delete]
-  resources: [{ group: coordination.k8s.io, resources: [leases] }]
+  resources: [{ group: coordination.k8s.io, resources: [leases] }, { group: apps, resources: [deployments] }]
 - level: Metadata
   users: ["system:serviceaccount:operon-system:operon"]
   verbs: [create, update, patch, delete]

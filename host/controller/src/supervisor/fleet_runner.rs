@@ -132,7 +132,11 @@ impl FleetRunner {
         // A revision whose bytes were lost is taken to have a finalize hook if a known one has.
         let may_finalize = |id: &&RevisionId| match ledger.revision(id) {
             Some(revision) => revision.finalizes,
-            None => ledger.revisions.iter().any(|revision| revision.finalizes),
+            None => ledger
+                .revisions
+                .iter()
+                .chain(ledger.candidate.iter().map(|one| &one.revision))
+                .any(|known| known.finalizes),
         };
         let finalizing = ledger.placement.assigned.keys().chain([default]).filter(may_finalize).cloned().collect();
         if !replaced.is_empty()

@@ -23,7 +23,7 @@ impl Supervisor {
         }
         if !has_ledger {
             let message = format!(
-                "This Plugin is a restored or copied one, and waits for its ConfigMap {}. To start afresh from the spec, \
+                "This Plugin is a restored or copied one, and waits for its ConfigMap {}. To go on without it, \
                  run: kubectl annotate plugin {} {}-",
                 Ledger::name(&self.shared.namespace, &self.name),
                 self.name,

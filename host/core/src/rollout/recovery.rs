@@ -86,7 +86,9 @@ impl Ledger {
             self.placement.assign(parent, revision, role);
         }
         self.placement.why_stranded = Some("they were on other revisions when the ledger was lost".into());
-        self.revisions = found.into_iter().filter(|found| found.id != wanted.id).chain([wanted.clone()]).collect();
+        let is_run = serving == wanted.id || self.placement.uses(&wanted.id);
+        self.revisions =
+            found.into_iter().filter(|found| found.id != wanted.id).chain(is_run.then(|| wanted.clone())).collect();
         // Of a revision that wasn't found, the children are looked for among the kinds that the spec's writes.
         self.retired_kinds = wanted.kinds.clone();
         self.in_doubt = Some(wanted.id.clone()).filter(|wanted| *wanted != serving);
