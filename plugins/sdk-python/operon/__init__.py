@@ -1,6 +1,7 @@
 """Write an Operon plugin: subclass Plugin, and name an instance of it `plugin` in plugin.py."""
 
 from .api import Api, Kind
+from .cluster import Cluster
 from .model import (
     Assessment,
     Child,
@@ -26,6 +27,7 @@ __all__ = [
     "Assessment",
     "Child",
     "Cleanup",
+    "Cluster",
     "Condition",
     "Empty",
     "Input",

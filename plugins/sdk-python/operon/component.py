@@ -11,6 +11,7 @@ from wit_world.exports import dependencies, finalizer
 from wit_world.imports import types
 
 from .api import Kind
+from .cluster import Cluster
 from .model import Child, Input, Invalid, Metadata, Retry, Verdict
 from .plugin import Plugin
 from .schema import dump, load, schema_of
@@ -45,7 +46,7 @@ def _json(value: object) -> str:
 
 
 def _input(raw: types.Input) -> Input[Any, Any]:
-    parent = json.loads(raw.parent)
+    parent, context = json.loads(raw.parent), json.loads(raw.context)
     metadata = parent["metadata"]
     return Input(
         metadata=Metadata(
@@ -61,7 +62,8 @@ def _input(raw: types.Input) -> Input[Any, Any]:
         children={child.key: json.loads(child.object) for child in raw.children},
         related={found.key: [json.loads(one) for one in found.objects] for found in raw.related},
         secrets={secret.name: secret.value for secret in raw.secrets},
-        plugin=json.loads(raw.context)["plugin"],
+        plugin=context["plugin"],
+        cluster=Cluster.from_context(context),
     )
 
 

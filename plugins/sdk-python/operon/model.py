@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
 
 from .api import Kind
+from .cluster import Cluster
 
 Object = dict[str, Any]
 """A Kubernetes object."""
@@ -48,6 +49,7 @@ class Input(Generic[SpecT, ConfigT]):
     secrets: dict[str, str]
     plugin: str
     """The name of the Plugin object."""
+    cluster: Cluster = field(default_factory=Cluster)
 
 
 @dataclass

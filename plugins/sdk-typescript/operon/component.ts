@@ -1,6 +1,7 @@
 /** Serves the contract's exports from plugin.ts. `operon build` starts here. */
 
 import authors from "../plugin.ts";
+import { Cluster } from "./cluster.ts";
 import type { Child, Input, Kind, Plugin } from "./model.ts";
 import { assessChildren } from "./readiness.ts";
 import { Invalid, s } from "./schema.ts";
@@ -31,7 +32,7 @@ function guarded<Arguments extends unknown[]>(call: (...given: Arguments) => obj
 }
 
 function input(raw: RawInput): Input<unknown, unknown> {
-  const parent = JSON.parse(raw.parent);
+  const [parent, context] = [JSON.parse(raw.parent), JSON.parse(raw.context)];
   return {
     metadata: parent.metadata,
     spec: plugin.spec.load(parent.spec ?? {}, "spec", false),
@@ -40,7 +41,8 @@ function input(raw: RawInput): Input<unknown, unknown> {
     children: Object.fromEntries(raw.children.map(({ key, object }) => [key, JSON.parse(object)])),
     related: Object.fromEntries(raw.related.map(({ key, objects }) => [key, objects.map((one) => JSON.parse(one))])),
     secrets: Object.fromEntries(raw.secrets.map(({ name, value }) => [name, value])),
-    plugin: JSON.parse(raw.context).plugin,
+    plugin: context.plugin,
+    cluster: new Cluster(context.cluster),
   };
 }
 

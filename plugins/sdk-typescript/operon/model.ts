@@ -1,5 +1,6 @@
 /** What a plugin is, what it is given, and what it returns. */
 
+import type { Cluster } from "./cluster.ts";
 import type { Json, Schema } from "./schema.ts";
 
 export interface Kind {
@@ -61,6 +62,8 @@ export interface Input<Spec, Config> {
   secrets: Record<string, string>;
   /** The name of the Plugin object. */
   plugin: string;
+  /** A plugin is always given it. An input that a test makes may leave it out. */
+  cluster?: Cluster;
 }
 
 /** With `notYet` in place of an object, whatever exists under the key stays as it is. */
@@ -117,7 +120,7 @@ export interface Cleanup<Status> {
 }
 
 /** Each call runs in a fresh instance, so nothing carries over between calls. */
-export interface Plugin<Spec, Config, Status> {
+export interface Plugin<Spec, Config, Status, Parent = Input<Spec, Config>> {
   name: string;
   version: string;
   api: Api;
@@ -130,16 +133,18 @@ export interface Plugin<Spec, Config, Status> {
   /** Throws Invalid for a config that has the right types and is still wrong. */
   checkConfig?(config: Config): void;
   /** Returns every child that the parent should have. */
-  render(parent: Input<Spec, Config>): Output;
+  render(parent: Parent): Output;
   /** Judges the children after the apply. Without it, the parent is as ready as its least ready child. */
-  assess?(parent: Input<Spec, Config>): Assessment<NoInfer<Status>>;
+  assess?(parent: Parent): Assessment<NoInfer<Status>>;
   /** Asks for objects of the kinds in `reads`, and for secrets if `generatesSecrets` is set. */
-  needs?(parent: Input<Spec, Config>): Needs;
+  needs?(parent: Parent): Needs;
   /** Runs while the parent is being deleted, until its verdict is ready. */
-  finalize?(parent: Input<Spec, Config>): Cleanup<NoInfer<Status>>;
+  finalize?(parent: Parent): Cleanup<NoInfer<Status>>;
 }
 
 /** Only infers the types. */
-export function definePlugin<Spec, Config, Status>(plugin: Plugin<Spec, Config, Status>): Plugin<Spec, Config, Status> {
+export function definePlugin<Spec, Config, Status>(
+  plugin: Plugin<Spec, Config, Status, Required<Input<Spec, Config>>>,
+): Plugin<Spec, Config, Status> {
   return plugin;
 }

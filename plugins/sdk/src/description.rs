@@ -47,6 +47,14 @@ impl Kind {
         }
     }
 
+    pub fn api_version(&self) -> &str {
+        &self.api_version
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     pub fn cluster_scoped(mut self) -> Self {
         self.namespaced = false;
         self

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{Error, Plugin, bindings::operon::plugin::types as wit};
+use crate::{Cluster, Error, Plugin, bindings::operon::plugin::types as wit};
 
 pub struct Input<P: Plugin> {
     /// The name of the Plugin object, which need not be the one in the description.
@@ -17,6 +17,7 @@ pub struct Input<P: Plugin> {
     pub config: P::Config,
     /// The children that exist, by the key that they were rendered with.
     pub children: BTreeMap<String, Value>,
+    pub cluster: Cluster,
     pub(crate) related: Vec<(String, Vec<Value>)>,
     pub(crate) secrets: Vec<(String, String)>,
 }
@@ -46,8 +47,18 @@ impl<P: Plugin> Input<P> {
             status: Value,
         }
         let Parent { metadata, spec, status } = parse(parent)?;
-        let (children, related, secrets) = Default::default();
-        Ok(Self { plugin: plugin.into(), metadata, spec, status, config: parse(config)?, children, related, secrets })
+        let (children, cluster, related, secrets) = Default::default();
+        Ok(Self {
+            plugin: plugin.into(),
+            metadata,
+            spec,
+            status,
+            config: parse(config)?,
+            children,
+            cluster,
+            related,
+            secrets,
+        })
     }
 
     /// A child that exists, or null.
@@ -77,6 +88,7 @@ impl<P: Plugin> Input<P> {
     pub(crate) fn from_wit(input: wit::Input) -> Result<Self, Error> {
         let context = tree(&input.context)?;
         let mut parsed = Self::parse(context["plugin"].as_str().unwrap_or_default(), &input.parent, &input.config)?;
+        parsed.cluster = Cluster::from_context(&context);
         for child in input.children {
             parsed.children.insert(child.key, tree(&child.object)?);
         }

@@ -2,6 +2,7 @@
 
 mod api;
 mod assessment;
+mod cluster;
 mod description;
 mod env;
 mod guest;
@@ -19,6 +20,7 @@ pub mod testing;
 pub use api::{Api, Column};
 pub use assessment::{Assessment, Health, Verdict};
 pub use bindings::operon::plugin::types::Error;
+pub use cluster::Cluster;
 pub use description::{Description, Kind};
 pub use env::unexpanded;
 #[doc(hidden)]

@@ -1,165 +1,108 @@
-//! Whether a child is ready, judged from its status.
+//! Whether a child is ready, judged from its status. Every SDK has the same rules, which follow kstatus's.
+
+mod conditions;
+mod gateway;
+mod pod;
+mod workloads;
 
 use serde_json::Value;
 
+use self::conditions::{UNSEEN, awaited, condition, holding, is_outdated, items, message, text, unseen};
 use crate::Verdict;
 
-/// Judges workloads by their rollouts, Jobs and volume claims by their phase, and any other object by its Ready
-/// condition. One that has none is ready.
+/// An object isn't ready while it is being deleted, its controller is behind, or it is Reconciling or Stalled. After
+/// that its kind's rule decides, or else its Ready condition. One that has neither is ready.
 pub fn of(object: &Value) -> Verdict {
-    let text = |field: &str| object[field].as_str().unwrap_or_default();
-    match (text("apiVersion"), text("kind")) {
-        ("apps/v1", "Deployment") => deployment(object),
-        ("apps/v1", "StatefulSet") => stateful_set(object),
-        ("apps/v1", "DaemonSet") => daemon_set(object),
-        ("batch/v1", "Job") => job(object),
-        ("v1", "PersistentVolumeClaim") => claim(object),
-        ("v1", "Pod") if condition(object, "Ready").is_none() => {
-            Verdict::progressing("WaitingForChild", "It hasn't started")
+    let group = text(&object["apiVersion"]).rsplit_once('/').map_or("", |(group, _)| group);
+    let rule: fn(&Value) -> Verdict = match (group, text(&object["kind"])) {
+        ("apps", "Deployment") => return deployment(object),
+        ("apps", "StatefulSet") => return workload(object, UNSEEN, workloads::stateful_set),
+        ("apps", "DaemonSet") => return workload(object, UNSEEN, workloads::daemon_set),
+        ("apps", "ReplicaSet") | ("", "ReplicationController") => {
+            return workload(object, UNSEEN, workloads::replica_set);
         }
-        _ => by_conditions(object),
-    }
-}
-
-fn stateful_set(set: &Value) -> Verdict {
-    let (wanted, strategy) = (set["spec"]["replicas"].as_i64().unwrap_or(1), &set["spec"]["updateStrategy"]);
-    let held_back = if strategy["type"] == "OnDelete" {
-        wanted
-    } else {
-        strategy["rollingUpdate"]["partition"].as_i64().unwrap_or(0)
+        ("batch", "Job") => return job(object),
+        ("", "Pod") => pod::pod,
+        ("", "PersistentVolumeClaim") => claim,
+        ("apiextensions.k8s.io", "CustomResourceDefinition") => definition,
+        ("apiregistration.k8s.io", "APIService") => |service| once(service, &["Available"]),
+        (gateway::GROUP, "GatewayClass") => |class| once(class, &["Accepted"]),
+        (gateway::GROUP, "Gateway") => |gateway| once(gateway, &["Accepted", "Programmed"]),
+        (gateway::GROUP, kind) if kind.ends_with("Route") => gateway::route,
+        ("cert-manager.io" | "external-secrets.io", _) => by_ready,
+        _ if condition(&object["status"], "Ready").is_some() => by_ready,
+        _ => |_| Verdict::ready("Exists", "It exists"),
     };
-    pods(set, wanted, wanted - held_back, ["replicas", "updatedReplicas", "availableReplicas"])
-}
-
-fn daemon_set(set: &Value) -> Verdict {
-    let wanted = set["status"]["desiredNumberScheduled"].as_i64().unwrap_or(0);
-    let to_update = if set["spec"]["updateStrategy"]["type"] == "OnDelete" { 0 } else { wanted };
-    pods(set, wanted, to_update, ["currentNumberScheduled", "updatedNumberScheduled", "numberAvailable"])
-}
-
-/// `fields` name the status's counts of all, updated and available pods.
-fn pods(workload: &Value, wanted: i64, to_update: i64, fields: [&str; 3]) -> Verdict {
-    let [all, updated, available] = fields.map(|field| workload["status"][field].as_i64().unwrap_or(0));
-    let counted = format!("{available} of {wanted} replicas are available");
-    if !is_observed(workload) {
-        Verdict::progressing("WaitingForReplicas", "Its controller hasn't seen the latest change")
-    } else if updated < to_update {
-        Verdict::progressing("WaitingForReplicas", format!("{updated} of {to_update} replicas run the latest template"))
-    } else if [all, available] != [wanted; 2] {
-        Verdict::progressing("WaitingForReplicas", counted)
-    } else {
-        Verdict::ready("AllReplicasReady", counted)
-    }
-}
-
-/// Ready once it has completed. One that doesn't exist yet is progressing.
-pub fn job(job: &Value) -> Verdict {
-    let holds = |name| condition(job, name).filter(|condition| condition["status"] == "True");
-    match (holds("Complete"), holds("Failed")) {
-        (Some(_), _) => Verdict::ready("JobComplete", "It has completed"),
-        (_, Some(failure)) => Verdict::failed("JobFailed", message(failure)),
-        _ => Verdict::progressing("WaitingForJob", "It hasn't finished"),
-    }
-}
-
-fn claim(claim: &Value) -> Verdict {
-    match claim["status"]["phase"].as_str() {
-        Some("Bound") => Verdict::ready("VolumeBound", "It has a volume"),
-        Some("Lost") => Verdict::failed("VolumeLost", "Its volume is gone"),
-        _ => Verdict::progressing("WaitingForVolume", "It has no volume yet"),
-    }
-}
-
-fn by_conditions(object: &Value) -> Verdict {
-    if object["status"].get("observedGeneration").is_some() && !is_observed(object) {
-        return Verdict::progressing("WaitingForController", "Its controller hasn't seen the latest change");
-    }
-    match condition(object, "Ready") {
-        Some(ready) if ready["status"] != "True" => Verdict::progressing("WaitingForChild", message(ready)),
-        Some(ready) => Verdict::ready("Ready", message(ready)),
-        None => Verdict::ready("Exists", "It exists"),
-    }
+    any_kind(object, is_behind(object).then(unseen)).unwrap_or_else(|| rule(object))
 }
 
 /// Ready once the controller has seen the latest template, every replica runs it and is available, and no old one
 /// is left. As in `kubectl rollout status`, pods that are shutting down don't count.
 pub fn deployment(deployment: &Value) -> Verdict {
-    let waiting = |message: String| Verdict::progressing("WaitingForReplicas", message);
-    // Until then the counts and the conditions are about the previous template.
-    if !is_observed(deployment) {
-        return waiting("The Deployment controller hasn't seen the latest change".into());
+    workload(deployment, "The Deployment controller hasn't seen the latest change", workloads::deployment)
+}
+
+/// Ready once it has completed, and still while it is being tidied away. One that doesn't exist yet is progressing.
+pub fn job(job: &Value) -> Verdict {
+    if holding(&job["status"], "Complete").is_some() {
+        return Verdict::ready("JobComplete", "It has completed");
     }
-    let count = |field: &str| deployment["status"][field].as_i64().unwrap_or(0);
-    let wanted = deployment["spec"]["replicas"].as_i64().unwrap_or(1);
-    let (all, updated, available) = (count("replicas"), count("updatedReplicas"), count("availableReplicas"));
-    if [all, updated, available] == [wanted; 3] {
-        return Verdict::ready("AllReplicasReady", format!("{wanted} of {wanted} replicas are available"));
-    }
-    if let Some(failure) = condition(deployment, "ReplicaFailure").filter(|failure| failure["status"] == "True") {
-        return Verdict::failed("ReplicaFailure", message(failure));
-    }
-    if let Some(late) = condition(deployment, "Progressing").filter(|late| late["reason"] == "ProgressDeadlineExceeded")
-    {
-        return Verdict::failed("ProgressDeadlineExceeded", message(late));
-    }
-    waiting(if updated < wanted {
-        format!("{updated} of {wanted} replicas run the latest template")
-    } else if all > updated {
-        format!("{} of {all} replicas still run an old template", all - updated)
-    } else if all > wanted {
-        format!("Scaling down from {all} to {wanted}")
-    } else {
-        format!("{available} of {wanted} replicas are available")
+    any_kind(job, is_behind(job).then(unseen)).unwrap_or_else(|| match holding(&job["status"], "Failed") {
+        Some(failure) => Verdict::failed("JobFailed", message(failure)),
+        None => Verdict::progressing("WaitingForJob", "It hasn't finished"),
     })
 }
 
-fn is_observed(object: &Value) -> bool {
-    let seen = object["status"]["observedGeneration"].as_i64();
-    seen.is_some() && seen >= object["metadata"]["generation"].as_i64()
+/// A workload's controller always says which generation it has seen. Until it has seen the latest, the counts and the
+/// conditions are about the previous template.
+fn workload(object: &Value, unseen: &str, rule: fn(&Value) -> Verdict) -> Verdict {
+    let is_unseen = !object["status"]["observedGeneration"].is_i64() || is_behind(object);
+    any_kind(object, is_unseen.then(|| workloads::waiting(unseen))).unwrap_or_else(|| rule(object))
 }
 
-fn condition<'a>(object: &'a Value, name: &str) -> Option<&'a Value> {
-    object["status"]["conditions"].as_array()?.iter().find(|condition| condition["type"] == name)
+fn is_behind(object: &Value) -> bool {
+    let generations = object["status"]["observedGeneration"].as_i64().zip(object["metadata"]["generation"].as_i64());
+    generations.is_some_and(|(seen, latest)| seen != latest)
 }
 
-fn message(condition: &Value) -> &str {
-    condition["message"].as_str().unwrap_or_default()
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-    use crate::Health::{Failed, Progressing, Ready};
-
-    #[test]
-    fn each_usual_kind_is_judged_by_its_own_status() {
-        let set = |updated: i64, available: i64| json!({ "observedGeneration": 2, "replicas": 3, "updatedReplicas": updated, "availableReplicas": available });
-        let daemons = |updated: i64| json!({ "observedGeneration": 2, "desiredNumberScheduled": 2, "currentNumberScheduled": 2, "updatedNumberScheduled": updated, "numberAvailable": 2 });
-        let holds = |name: &str, status: &str| json!({ "conditions": [{ "type": name, "status": status }] });
-        let partitioned = json!({ "replicas": 3, "updateStrategy": { "rollingUpdate": { "partition": 2 } } });
-        for (kind, spec, status, health) in [
-            ("apps/v1 StatefulSet", json!({ "replicas": 3 }), set(3, 3), Ready),
-            ("apps/v1 StatefulSet", json!({ "replicas": 3 }), set(1, 3), Progressing),
-            ("apps/v1 StatefulSet", json!({ "replicas": 3 }), set(3, 2), Progressing),
-            ("apps/v1 StatefulSet", partitioned, set(1, 3), Ready),
-            ("apps/v1 DaemonSet", json!({}), daemons(2), Ready),
-            ("apps/v1 DaemonSet", json!({}), daemons(1), Progressing),
-            ("apps/v1 DaemonSet", json!({}), json!({}), Progressing),
-            ("batch/v1 Job", json!({}), holds("Complete", "True"), Ready),
-            ("batch/v1 Job", json!({}), holds("Failed", "True"), Failed),
-            ("batch/v1 Job", json!({}), json!({ "active": 1 }), Progressing),
-            ("v1 PersistentVolumeClaim", json!({}), json!({ "phase": "Bound" }), Ready),
-            ("v1 PersistentVolumeClaim", json!({}), json!({ "phase": "Pending" }), Progressing),
-            ("v1 Pod", json!({}), json!({ "phase": "Pending" }), Progressing),
-            ("v1 ConfigMap", Value::Null, Value::Null, Ready),
-            ("example.com/v1 Certificate", json!({}), holds("Ready", "False"), Progressing),
-            ("example.com/v1 Certificate", json!({}), json!({ "observedGeneration": 1 }), Progressing),
-        ] {
-            let (api_version, name) = kind.split_once(' ').unwrap();
-            let object = json!({ "apiVersion": api_version, "kind": name, "metadata": { "generation": 2 }, "spec": spec, "status": status });
-            assert_eq!(of(&object).health, health, "{object}");
-        }
+/// What comes before a kind's own rule. `behind` is the verdict if its controller is.
+fn any_kind(object: &Value, behind: Option<Verdict>) -> Option<Verdict> {
+    if object["metadata"]["deletionTimestamp"].is_string() {
+        return Some(Verdict::progressing("Terminating", "It is being deleted"));
     }
+    let is_abnormal = |one: &&Value| matches!(text(&one["type"]), "Reconciling" | "Stalled") && one["status"] == "True";
+    behind.or_else(|| {
+        items(&object["status"]["conditions"]).iter().find(is_abnormal).map(|found| match text(&found["type"]) {
+            _ if is_outdated(object, found) => unseen(),
+            "Stalled" => Verdict::failed("Stalled", message(found)),
+            _ => Verdict::progressing("WaitingForChild", message(found)),
+        })
+    })
+}
+
+fn claim(claim: &Value) -> Verdict {
+    match text(&claim["status"]["phase"]) {
+        "Bound" => Verdict::ready("VolumeBound", "It has a volume"),
+        "Lost" => Verdict::failed("VolumeLost", "Its volume is gone"),
+        _ => Verdict::progressing("WaitingForVolume", "It has no volume yet"),
+    }
+}
+
+fn definition(crd: &Value) -> Verdict {
+    let refusal = ["NamesAccepted", "Established"]
+        .into_iter()
+        .filter_map(|name| condition(&crd["status"], name))
+        .find(|found| found["status"] == "False" && found["reason"] != "Installing");
+    refusal.map_or_else(|| once(crd, &["Established"]), |why| Verdict::failed("NotEstablished", message(why)))
+}
+
+/// Ready once all these conditions hold.
+fn once(object: &Value, names: &[&str]) -> Verdict {
+    awaited(object, &object["status"], names)
+        .unwrap_or_else(|| Verdict::ready("Ready", format!("It is {}", names.join(" and "))))
+}
+
+fn by_ready(object: &Value) -> Verdict {
+    awaited(object, &object["status"], &["Ready"])
+        .unwrap_or_else(|| Verdict::ready("Ready", condition(&object["status"], "Ready").map_or("", message)))
 }

@@ -13,7 +13,7 @@ pub use assertions::{Assessed, Rendered, RenderedChild, assert_has};
 use serde_json::{Value, json};
 pub use states::State;
 
-use crate::{Error, Input, Needs, Plugin, bindings::operon::plugin::types as wit, input};
+use crate::{Cluster, Error, Input, Needs, Plugin, bindings::operon::plugin::types as wit, input};
 
 /// One parent, and what is around it.
 pub struct Case<P> {
@@ -22,16 +22,19 @@ pub struct Case<P> {
     children: Vec<(String, Value)>,
     related: Vec<(String, Vec<Value>)>,
     secrets: Vec<(String, String)>,
+    version: String,
+    unserved: Vec<String>,
     plugin: PhantomData<P>,
 }
 
 impl<P: Plugin> Case<P> {
-    /// A parent with this spec, named `example` in the namespace `default`.
+    /// A parent with this spec, named `example` in the namespace `default`. Its cluster serves each of
+    /// the plugin's kinds, and has no known version.
     pub fn new(spec: Value) -> Self {
-        let (children, related, secrets) = Default::default();
+        let (children, related, secrets, version, unserved) = Default::default();
         let parent =
             json!({ "metadata": { "name": "example", "namespace": "default", "generation": 1 }, "spec": spec });
-        Self { parent, config: json!({}), children, related, secrets, plugin: PhantomData }
+        Self { parent, config: json!({}), children, related, secrets, version, unserved, plugin: PhantomData }
     }
 
     pub fn named(self, namespace: &str, name: &str) -> Self {
@@ -46,6 +49,17 @@ impl<P: Plugin> Case<P> {
 
     pub fn config(self, config: Value) -> Self {
         Self { config, ..self }
+    }
+
+    /// The API server's version, such as `v1.34.3`.
+    pub fn cluster_version(self, version: &str) -> Self {
+        Self { version: version.into(), ..self }
+    }
+
+    /// The cluster doesn't serve this kind.
+    pub fn without_kind(mut self, api_version: &str, kind: &str) -> Self {
+        self.unserved.push(format!("{api_version}/{kind}"));
+        self
     }
 
     /// What the request of this key finds. Any other finds nothing.
@@ -118,6 +132,7 @@ impl<P: Plugin> Case<P> {
     pub fn input(&self) -> Result<Input<P>, Error> {
         let description = self.describe()?;
         let mut input = Input::<P>::parse(&description.name, &self.parent.to_string(), &self.config.to_string())?;
+        input.cluster = self.cluster(&description);
         let has_needs = description.generates_secrets || !description.reads.is_empty();
         let Needs(needs) = if has_needs { P::needs(&input)? } else { Needs::new() };
         input.children = self.children.iter().cloned().collect();
@@ -130,6 +145,13 @@ impl<P: Plugin> Case<P> {
             input.secrets.push(given.unwrap_or_else(|| (request.name.clone(), format!("generated-{}", request.name))));
         }
         Ok(input)
+    }
+
+    fn cluster(&self, description: &wit::Description) -> Cluster {
+        let declared = description.writes.iter().map(|written| &written.kind).chain(&description.reads);
+        let names = declared.map(|kind| format!("{}/{}", kind.api_version, kind.name));
+        let kinds: Vec<_> = names.filter(|name| !self.unserved.contains(name)).collect();
+        Cluster::from_context(&json!({ "cluster": { "version": self.version, "kinds": kinds } }))
     }
 
     fn describe(&self) -> Result<wit::Description, Error> {

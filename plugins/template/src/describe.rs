@@ -96,7 +96,7 @@ fn status_schema(name: &str, field: &StatusField) -> Result<Value, String> {
 }
 
 /// RBAC is granted before any parent exists, so the kind is read from the template's text.
-fn child_kind(child: &ChildConfig) -> Result<Kind, String> {
+pub fn child_kind(child: &ChildConfig) -> Result<Kind, String> {
     let stated = |field: &str| {
         let values = child.template.lines().filter_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
         match values

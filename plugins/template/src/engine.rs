@@ -225,6 +225,11 @@ fn environment<'a>() -> Environment<'a> {
             Ok::<_, Error>(from_json(&kept))
         });
     }
+    environment.add_filter("patch", |value: Value, change: Value| {
+        let mut patched = to_json(&value)?;
+        operon_sdk::patch(&mut patched, &to_json(&change)?);
+        Ok::<_, Error>(from_json(&patched))
+    });
     environment.add_filter("dig", |value: Value, path: &str, fallback: Option<Value>| {
         let found = path
             .split('.')

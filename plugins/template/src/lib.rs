@@ -1,6 +1,7 @@
 //! A plugin for teams who write no code: its config holds a schema, and Jinja templates of the children.
 
 mod children;
+mod cluster;
 mod config;
 mod describe;
 mod engine;
@@ -119,7 +120,7 @@ fn scope(input: &Input<Template>) -> Scope {
         ("values", from_json(&input.config.values)),
         ("manager", input.manager().into()),
     ];
-    variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+    variables.into_iter().chain(cluster::variable(input)).map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
 fn start(input: &Input<Template>) -> Result<(Engine<'_>, Scope), Fault> {

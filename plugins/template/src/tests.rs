@@ -229,3 +229,50 @@ fn a_parent_goes_once_its_finalize_children_are_ready() {
     case().observe("job", State::failed()).finalize().1.assert_failed("JobFailed");
     case().observe("job", State::ready()).finalize().1.assert_ready();
 }
+
+#[test]
+fn templates_see_the_clusters_version_and_which_of_their_kinds_it_serves() {
+    let extra = json!({ "reads": { "pods": { "apiVersion": "v1", "kind": "Pod", "name": "'p'" } } });
+    let case = || input("data: {{ cluster }}", json!({}), extra.clone());
+    let facts = |case: Case<Template>| case.render().child("c").object()["data"].clone();
+    assert_eq!(
+        facts(case().cluster_version("v1.30.4+k3s1").without_kind("v1", "Pod")),
+        json!({ "version": "v1.30.4+k3s1", "major": 1, "minor": 30, "kinds": ["v1/ConfigMap"] })
+    );
+
+    let mut from_an_older_host = case().input().unwrap();
+    from_an_older_host.cluster = operon_sdk::Cluster::default();
+    assert_eq!(
+        json!(scope(&from_an_older_host)["cluster"]),
+        json!({ "version": "", "major": null, "minor": null, "kinds": ["v1/ConfigMap", "v1/Pod"] })
+    );
+}
+
+#[test]
+fn a_child_can_be_left_out_where_its_kind_is_not_served() {
+    let case = || input("", json!({}), json!({ "when": "'v1/ConfigMap' in cluster.kinds" }));
+    assert_eq!(case().render().keys(), ["c"]);
+    assert!(case().without_kind("v1", "ConfigMap").render().keys().is_empty());
+}
+
+#[test]
+fn a_template_with_its_own_cluster_variable_never_sees_the_hosts() {
+    let body = "data: {{ cluster | default('local') }}";
+    for (prelude, own) in [
+        ("{% set cluster = 'east' %}", "east"),
+        ("{%- set cluster, zone = 'east', 'a' %}", "east"),
+        ("{% if spec.cluster is defined %}{% set cluster = spec.cluster %}{% endif %}", "local"),
+    ] {
+        assert_eq!(data(body, json!({}), json!({ "prelude": prelude })), own, "{prelude}");
+    }
+    let in_a_loop = "data: {% for cluster in ['east'] %}{{ cluster }}{% endfor %}";
+    assert_eq!(data(in_a_loop, json!({}), json!({})), "east");
+    let only_reads = json!({ "prelude": "{% set served = cluster.kinds %}" });
+    assert_eq!(data("data: {{ served }}", json!({}), only_reads), json!(["v1/ConfigMap"]));
+}
+
+#[test]
+fn a_value_can_be_patched() {
+    let body = "data: {{ [{'name': 'a', 'x': 1}] | patch([{'name': 'a', 'y': 2}, {'name': 'b'}]) }}";
+    assert_eq!(data(body, json!({}), json!({})), json!([{ "name": "a", "x": 1, "y": 2 }, { "name": "b" }]));
+}

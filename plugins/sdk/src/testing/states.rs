@@ -27,7 +27,8 @@ impl State {
         Self { stage: Stage::Ready, ..Self::new() }
     }
 
-    /// A Deployment is past its progress deadline, and a Job has failed.
+    /// A Deployment is past its progress deadline, a Job or a Pod has failed, and a custom kind is Stalled. A StatefulSet
+    /// or a DaemonSet has no way to fail, and is short of a pod.
     pub fn failed() -> Self {
         Self { stage: Stage::Failed, ..Self::new() }
     }

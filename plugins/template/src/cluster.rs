@@ -1,0 +1,42 @@
+//! The variable `cluster`.
+
+use std::collections::BTreeSet;
+
+use operon_sdk::{Input, json};
+
+use crate::{
+    Template,
+    config::Config,
+    describe::{child_kind, read_kind},
+    engine::from_json,
+};
+
+const NAME: &str = "cluster";
+
+/// A config that sets a variable of this name gets none, since it may count on its own being undefined until then.
+pub fn variable(input: &Input<Template>) -> Option<(&'static str, minijinja::Value)> {
+    let (cluster, config) = (&input.cluster, &input.config);
+    if sets_its_own(config) {
+        return None;
+    }
+    let written = config.all_children().filter_map(|(_, _, child)| child_kind(child).ok());
+    let kinds: BTreeSet<_> = written
+        .chain(config.reads.values().map(read_kind))
+        .filter(|kind| cluster.serves(kind.api_version(), kind.name()))
+        .map(|kind| format!("{}/{}", kind.api_version(), kind.name()))
+        .collect();
+    let facts =
+        json!({ "version": cluster.version(), "major": cluster.major(), "minor": cluster.minor(), "kinds": kinds });
+    Some((NAME, from_json(&facts)))
+}
+
+fn sets_its_own(config: &Config) -> bool {
+    let templates = config.all_children().map(|(_, _, child)| &child.template);
+    let sources = templates.chain(config.partials.values()).chain([&config.prelude]);
+    sources.flat_map(|source| source.split("{%").skip(1)).any(|statement| {
+        let target = statement.split(['=', '|', '%']).next().unwrap_or_default();
+        let is_gap = |character: char| !character.is_alphanumeric() && !matches!(character, '_' | '.');
+        let mut words = target.split(is_gap).filter(|word| !word.is_empty());
+        words.next() == Some("set") && words.any(|word| word == NAME)
+    })
+}
