@@ -166,6 +166,14 @@ prelude: |
     {% endif %}
     {% set ns.clashes = ns.clashes + [name] %}
   {% endfor %}
+  {# A pod goes on serving for a moment after it is told to stop, unless a patch sets or removes the hook. The sleep
+     action came with Kubernetes 1.30, and can't outlast the grace period. #}
+  {% set unhooked = {"spec": {"containers": [{"name": "app", "lifecycle": {"preStop": {}}}]}} %}
+  {% set patched = unhooked | patch(values.podTemplatePatch) | patch(spec | dig("podTemplatePatch", {})) %}
+  {% set hook = patched | dig("spec.containers", []) | selectattr("name", "eq", "app") | first | dig("lifecycle.preStop") %}
+  {% set seconds = [5, patched | dig("spec.terminationGracePeriodSeconds", 5)] | min %}
+  {% set drains = hook == {} and seconds > 0 and not (cluster.major == 1 and cluster.minor < 30) %}
+  {% set drain = {"containers": [{"name": "app", "lifecycle": {"preStop": {"sleep": {"seconds": seconds}}}}]} if drains else {} %}
   {% set url = "http://" ~ metadata.name ~ "." ~ metadata.namespace ~ ".svc." ~ values.clusterDomain %}
 
 readyReason: AllReplicasReady
@@ -182,7 +190,7 @@ children:
     leave: [/spec/replicas]
     patches: >
       [{"spec": {"template": values.podTemplatePatch}}, {"spec": {"template": spec | dig("podTemplatePatch", {})}},
-       {"spec": {"template": {"metadata": {"labels": selector}}}}]
+       {"spec": {"template": {"metadata": {"labels": selector}, "spec": drain}}}]
     template: |
       apiVersion: apps/v1
       kind: Deployment

@@ -47,6 +47,19 @@ await "the new answer" answers greeter '(version 1.1)'
 answers_on_5000() { curl -fsS "http://$(kubectl get pods -o 'jsonpath={.items[0].status.podIP}'):5000/healthz"; }
 await "port 5000" answers_on_5000
 
+step "An ordinary update loses no request, with one replica or with two"
+for replicas in 1 2; do
+  kubectl scale dotnetapp greeter --replicas="$replicas"
+  await "the new count" is_ready greeter
+  await "any other pod to go" has_pods "$replicas" -l app.kubernetes.io/name=greeter
+  start_load greeter
+  show kubectl patch dotnetapp greeter --type merge -p '{"spec":{"env":{"Greeting":"Hello from '"$replicas"'"}}}'
+  await "the rollout" is_ready greeter
+  await "the old pods to go" has_pods "$replicas" -l app.kubernetes.io/name=greeter
+  stop_load
+  answers greeter "Hello from $replicas"
+done
+
 step "The leader's pod is deleted, and work goes on"
 first=$(leader)
 show kubectl -n operon-system delete pod "${first%_*}"
@@ -72,9 +85,8 @@ fails show operon install builtin:template --config "$scratch/broken.yaml" --wai
 is RolledBack '{.status.conditions[?(@.type=="Ready")].reason}' plugin dotnetapp
 await "the app" is_ready greeter
 stop_load
-echo 'podTemplatePatch: { spec: { containers: [{ name: app, lifecycle: { preStop: { sleep: { seconds: 3 } } } }] } }' >"$scratch/config.yaml"
 kubectl patch plugin dotnetapp --type merge -p '{"spec":{"rollout":{"deadline":"2m"}}}'
-operon install builtin:dotnetapp --config "$scratch/config.yaml" --wait
+operon install builtin:dotnetapp --config /dev/null --wait
 
 step "An app from a Helm chart, scaled by someone else, is adopted and loses no request"
 show helm install legacy tests/node/legacy-chart --wait

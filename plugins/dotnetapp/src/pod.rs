@@ -8,6 +8,7 @@ use crate::{App, items, members, resources::Resources, restarts, selector};
 const OF_THE_POD: [&str; 5] = ["runAsNonRoot", "runAsUser", "runAsGroup", "fsGroup", "seccompProfile"];
 /// Of a volume, these are its mount's. The rest are its source.
 const OF_THE_MOUNT: [&str; 3] = ["mountPath", "subPath", "readOnly"];
+const DRAIN_SECONDS: i64 = 5;
 
 pub fn template(app: &App) -> Result<Value, Error> {
     let (spec, config) = (&app.spec, &app.config);
@@ -50,9 +51,9 @@ pub fn template(app: &App) -> Result<Value, Error> {
     for (name, value) in spec.pod_labels.iter().flatten() {
         template["metadata"]["labels"][name] = value.as_str().into();
     }
-    for change in [&config.pod_template_patch, &spec.pod_template_patch].into_iter().filter(|change| change.is_object())
-    {
-        patch(&mut template, change);
+    apply_patches(app, &mut template);
+    if let Some(seconds) = drain_seconds(app) {
+        patch(&mut template, &pre_stop(json!({ "sleep": { "seconds": seconds } })));
     }
     // Last, so that no patch takes the pods from their Deployment.
     let mut marks = json!({ "labels": selector(app)["matchLabels"] });
@@ -61,6 +62,28 @@ pub fn template(app: &App) -> Result<Value, Error> {
     }
     patch(&mut template["metadata"], &marks);
     Ok(template)
+}
+
+fn apply_patches(app: &App, template: &mut Value) {
+    let changes = [&app.config.pod_template_patch, &app.spec.pod_template_patch];
+    changes.into_iter().filter(|change| change.is_object()).for_each(|change| patch(template, change));
+}
+
+/// Requests still reach a pod for a moment after it is told to stop, so the app goes on serving for this long.
+fn drain_seconds(app: &App) -> Option<i64> {
+    // A hook has one handler. An empty hook that comes through the patches unchanged is one that they leave to us.
+    let mut patched = pre_stop(json!({}));
+    apply_patches(app, &mut patched);
+    let container = items(&patched["spec"]["containers"]).iter().find(|container| container["name"] == "app")?;
+    let is_ours = container["lifecycle"]["preStop"] == json!({});
+    let has_sleep_action = !app.cluster.is_older_than(1, 30);
+    // The API server refuses a sleep that outlasts the grace period.
+    let seconds = patched["spec"]["terminationGracePeriodSeconds"].as_i64().unwrap_or(DRAIN_SECONDS).min(DRAIN_SECONDS);
+    (is_ours && has_sleep_action && seconds > 0).then_some(seconds)
+}
+
+fn pre_stop(hook: Value) -> Value {
+    json!({ "spec": { "containers": [{ "name": "app", "lifecycle": { "preStop": hook } }] } })
 }
 
 pub fn protocol(port: &Value) -> &str {

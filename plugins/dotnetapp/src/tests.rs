@@ -28,6 +28,7 @@ fn an_image_alone_gets_the_defaults() {
             "ports": [{ "name": "http", "containerPort": 8080, "protocol": "TCP" }],
             "env": [{ "name": "ASPNETCORE_URLS", "value": "http://+:8080" }],
             "readinessProbe": { "httpGet": { "path": "/healthz", "port": "http" } },
+            "lifecycle": { "preStop": { "sleep": { "seconds": 5 } } },
             "resources": { "requests": { "cpu": "50m", "memory": "64Mi" }, "limits": { "memory": "128Mi" } },
         })
     );
@@ -239,4 +240,35 @@ fn an_adopted_ports_name_outlasts_the_deployment_and_the_main_port_is_listed_onc
     let with = |port: u16| json!({ "image": "i", "ports": [{ "name": "web", "port": port }] });
     assert_eq!(items(&container(with(8080), json!({}))["ports"]).len(), 1);
     Case::<DotnetApp>::new(with(80)).assert_invalid("the main port's");
+}
+
+#[test]
+fn the_pause_before_a_stop_is_left_out_where_the_server_has_no_sleep_action() {
+    for (version, pauses) in [("v1.29.9-eks-abc", false), ("v1.30.0", true), ("v1.34.3", true), ("", true)] {
+        let pod = &child(&three_replicas().cluster_version(version), "deployment")["spec"]["template"]["spec"];
+        assert_eq!(pod["containers"][0]["lifecycle"].is_object(), pauses, "{version}");
+    }
+}
+
+#[test]
+fn the_pause_before_a_stop_fits_the_grace_period_and_gives_way_to_a_patch() {
+    let grace = |seconds: i64| json!({ "spec": { "terminationGracePeriodSeconds": seconds } });
+    let hooks = |name: &str, hooks: &Value| json!({ "spec": { "containers": [{ "name": name, "lifecycle": hooks }] } });
+    let sleep = |seconds: i64| json!({ "preStop": { "sleep": { "seconds": seconds } } });
+    let (exec, none) = (json!({ "exec": { "command": ["drain"] } }), Value::Null);
+    let (own, start) = (json!({ "preStop": exec }), json!({ "postStart": exec }));
+    for (fleets, apps, lifecycle) in [
+        (grace(60), json!({}), sleep(5)),
+        (grace(60), grace(2), sleep(2)),
+        (grace(0), json!({}), none.clone()),
+        (hooks("app", &own), grace(2), own.clone()),
+        (json!({}), hooks("app", &sleep(20)), sleep(20)),
+        (hooks("proxy", &own), json!({}), sleep(5)),
+        (hooks("app", &start), json!({}), json!({ "postStart": exec, "preStop": sleep(5)["preStop"] })),
+        (json!({}), hooks("app", &json!({ "$patch": "delete" })), none),
+    ] {
+        let config = json!({ "podTemplatePatch": fleets, "allowPodTemplatePatch": true });
+        let container = container(json!({ "image": "i", "podTemplatePatch": apps }), config);
+        assert_eq!(container["lifecycle"], lifecycle, "{fleets}, then {apps}");
+    }
 }

@@ -26,6 +26,10 @@ deployment:
           - name: Greeting
             value: Hello from Operon
           image: greeter-api:1.0
+          lifecycle:
+            preStop:
+              sleep:
+                seconds: 5
           name: app
           ports:
           - containerPort: 8080
