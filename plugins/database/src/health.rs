@@ -16,7 +16,9 @@ pub fn assess(db: &Db) -> Result<Assessment<Status>, Error> {
     let pods: Vec<_> =
         db.related("pods")?.iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_null()).collect();
     let primary = pods.iter().find(|pod| pod["metadata"]["name"] == format!("{name}-0"));
-    let is_up = primary.is_some_and(|pod| readiness::of(pod).health == Health::Ready);
+    // A pod that has ended well counts as ready, as after its node's shutdown, but it serves no one.
+    let is_up =
+        primary.is_some_and(|pod| pod["status"]["phase"] != "Succeeded" && readiness::of(pod).health == Health::Ready);
 
     // A pod of an earlier template says nothing against the latest one.
     let is_latest = |pod: &&&Value| {

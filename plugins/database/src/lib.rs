@@ -60,16 +60,17 @@ impl Plugin for Database {
     }
 
     fn render(db: &Db) -> Result<Output, Error> {
-        // The final backup needs the first four. The servers' volumes aren't children, and Kubernetes keeps them.
+        // The final backup needs the first three. The servers' volumes aren't children, and Kubernetes keeps them.
         let servers =
             Child::new("servers", children::servers(db)).leave("/spec/volumeClaimTemplates").after("credentials");
         let needed = [
             Child::new("credentials", children::credentials(db, db.secret(PASSWORD)?)),
-            Child::new("primary", children::primary_service(db)),
             Child::new("peers", children::peers_service(db)),
             servers,
         ];
         let mut all = Vec::from(needed.map(Child::keep_until_finalized));
+        // One child must be owned: only by its lost owner reference can a host that was down tell `--cascade=orphan`.
+        all.push(Child::new("primary", children::primary_service(db)));
         if db.spec.backup.enabled {
             let volume = Child::new("backups", children::backup_volume(db)).leave("/spec");
             all.push(volume.keep_when_omitted().keep_after_parent());

@@ -61,3 +61,24 @@ fn the_backup_condition_is_about_the_last_one_that_was_due() {
             .assert_status(json!({ "lastBackup": status["lastSuccessfulTime"] }));
     }
 }
+
+#[test]
+fn a_primary_that_has_exited_is_not_running() {
+    let exited =
+        postgres().observe("servers", State::mid_rollout()).related("pods", primary(json!({ "phase": "Succeeded" })));
+    exited.assess().assert_status(json!({ "phase": "Creating" }));
+}
+
+#[test]
+fn the_primary_service_is_owned_and_the_final_backup_does_without_it() {
+    let rendered = postgres().edit(json!({ "spec": { "backup": { "enabled": false } } })).render();
+    let is_owned =
+        |key: &&str| !rendered.child(key).raw.keep_until_finalized && !rendered.child(key).raw.keep_after_parent;
+    assert_eq!(rendered.keys().into_iter().filter(is_owned).collect::<Vec<_>>(), ["primary"]);
+
+    let pod =
+        json!({ "containers": [{ "name": "db", "env": [{ "name": "PRIMARY", "value": "orders-0.orders-pods" }] }] });
+    let (cleanup, _) = postgres().observe("servers", State::ready()).finalize();
+    cleanup.child("final-backup").assert_has(json!({ "spec": { "template": { "spec": pod } } }));
+    rendered.child("peers").assert_has(json!({ "metadata": { "name": "orders-pods" } }));
+}
