@@ -6,8 +6,6 @@ mod ordering;
 
 use crate::harness::*;
 
-const JOB: Kind = Kind::known("batch/v1", "Job", "jobs", true);
-
 /// A puppet that uses every hook.
 async fn install(world: &World) {
     let (config_maps, secrets) =
@@ -23,16 +21,4 @@ async fn install(world: &World) {
             json!({ "kinds": kinds, "reads": [config_maps, secrets], "generates": true, "finalizes": true }),
         )
         .await;
-}
-
-/// An entry of a puppet's `children` or `finalize`, under the object's name.
-fn child(object: Value, mut policies: Value) -> Value {
-    policies["key"] = object["metadata"]["name"].clone();
-    policies["object"] = object;
-    policies
-}
-
-fn job(name: &str, image: &str) -> Value {
-    let pod = json!({ "restartPolicy": "Never", "containers": [{ "name": "main", "image": image }] });
-    object(&JOB, name, json!({ "spec": { "backoffLimit": 0, "template": { "spec": pod } } }))
 }

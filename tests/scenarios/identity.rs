@@ -126,11 +126,7 @@ async fn a_crd_that_is_taken_is_refused_to_the_newcomer() {
 #[tokio::test]
 async fn a_kind_that_the_cluster_does_not_serve_as_declared_is_refused() {
     let (world, _host) = World::serving(&[]).await;
-    for kind in [
-        json!(["example.com/v1", "Route", "routes", true]),
-        json!(["v1", "Namespace", "namespaces", true]),
-        json!(["v1", "ConfigMap", "secrets", true]),
-    ] {
+    for kind in [json!(["v1", "Namespace", "namespaces", true]), json!(["v1", "ConfigMap", "secrets", true])] {
         assert_has(
             &world.install(&guest("puppet"), json!({ "kinds": [kind] }), &["--wait"]).await.failed(),
             &["UnknownKind", text(&kind[1])],

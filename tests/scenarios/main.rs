@@ -5,6 +5,7 @@ mod harness;
 
 mod authoring;
 mod chaos;
+mod children;
 mod database;
 mod deploy;
 mod dev;

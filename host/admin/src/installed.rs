@@ -5,6 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use anyhow::{Context, Result, bail};
 use operon_client::{
     api::{Api, Filter},
+    discovery::Discovery,
     store,
     upstream::Reads,
 };
@@ -130,12 +131,14 @@ impl<'a> InstalledPlugin<'a> {
 
     pub async fn loaded(&self, revision: &Revision) -> Result<Arc<LoadedRevision>> {
         let (component, config) = self.load(revision).await?;
-        Ok(self.under_rules(revision.id.clone(), component.program(&config).context(component.label)?))
+        self.under_rules(revision.id.clone(), component.program(&config).context(component.label)?).await
     }
 
-    /// A program under this Plugin's grants and limits.
-    pub fn under_rules(&self, id: RevisionId, program: Program) -> Arc<LoadedRevision> {
-        Arc::new(LoadedRevision { id, program: program.into(), rules: self.rules.clone() })
+    /// A program under this Plugin's grants and limits, in this cluster.
+    pub async fn under_rules(&self, id: RevisionId, program: Program) -> Result<Arc<LoadedRevision>> {
+        let cluster = Discovery::facts_for(&self.cluster.api, &program.description.reach()).await;
+        let rules = Rules { cluster: cluster.context("can't look up the cluster's kinds")?, ..self.rules.clone() };
+        Ok(Arc::new(LoadedRevision { id, program: program.into(), rules: rules.under(self.spec.as_ref()) }))
     }
 
     /// The revisions in use.

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use http::{HeaderValue, Method, Request, Response, header};
 use kube::{Client, client::Body};
 use operon_core::{
+    json::{self, PointerBuf},
     k8s::{
         kind::{Kind, Name, url_escape},
         names,
@@ -275,6 +276,12 @@ impl Api {
         match request {
             DryRun::Apply { kind, body } => self.try_apply(kind, body).await,
             DryRun::Create { kind, body } => self.try_create(kind, body).await,
+            DryRun::Replace { kind, body } => {
+                let content = json::members(body).filter(|(name, _)| !["metadata", "status"].contains(&name.as_str()));
+                let put = |(name, value): (&String, _)| json!({ "op": "add", "path": PointerBuf::from_tokens([name]).as_str(), "value": value });
+                let (path, patch) = (kind.path(&Name::of(body)), content.map(put).collect());
+                self.write(Method::PATCH, kind, path, "&dryRun=All", "application/json-patch+json", &patch).await
+            }
         }
     }
 
@@ -314,7 +321,7 @@ impl Api {
         let request = match body {
             Some((format, body)) => {
                 let mut text = Vec::with_capacity(2048);
-                operon_core::json::write(body, &mut text);
+                json::write_as_yaml(body, &mut text);
                 request.header(header::CONTENT_TYPE, format).body(text.into())
             }
             None => request.body(Body::empty()),

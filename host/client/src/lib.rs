@@ -2,6 +2,7 @@
 
 pub mod api;
 pub mod cache;
+pub mod discovery;
 pub mod parents;
 pub mod rate_limit;
 pub mod registry;

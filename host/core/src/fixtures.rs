@@ -66,7 +66,7 @@ pub fn check_output(parent_namespace: &str, objects: &[Value]) -> Result<Output,
 
 pub fn rules() -> Rules {
     let grants = Grants { namespaces: vec!["granted".into()], ..Grants::default() };
-    Rules { plugin: "widgets".into(), host_namespace: "operon-system".into(), grants, max_children: 10 }
+    Rules { grants, max_children: 10, ..Rules::new("widgets", "operon-system") }
 }
 
 /// These children, keyed `k0`, `k1` and so on.

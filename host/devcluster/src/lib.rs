@@ -23,7 +23,9 @@ use tokio::task::JoinSet;
 const START_TIMEOUT: Duration = Duration::from_secs(120);
 /// The others need a real node or a cloud.
 const CONTROLLERS: &str = "deployment,replicaset,statefulset,daemonset,job,cronjob,garbagecollector,namespace,\
-                           serviceaccount,resourcequota,disruption,endpointslice,pvc-protection,clusterrole-aggregation";
+                           serviceaccount,resourcequota,disruption,endpointslice,pvc-protection,\
+                           clusterrole-aggregation,replicationcontroller,ttl-after-finished,pv-protection,\
+                           volumeattributesclass-protection-controller";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use operon_core::{fault::Fault, guest::rules::Grants, json};
+use operon_core::{fault::Fault, guest::rules::Grants, json, k8s::facts::ClusterFacts};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -16,6 +16,8 @@ pub struct CaseStep {
     /// The name of the Plugin object, in place of the plugin's own.
     pub plugin_name: Option<String>,
     pub grants: Option<Grants>,
+    /// Its version, and the kinds that it lacks.
+    pub cluster: Option<ClusterFacts>,
     /// A map, or the path of a file.
     pub config: Option<Value>,
     /// An object, or the path of a file. After the first step, a merge patch.

@@ -19,6 +19,7 @@ use operon_core::{
     k8s::{
         builtin,
         conditions::Verdict,
+        facts,
         kind::Kind,
         names,
         object::{Live, Object},
@@ -96,6 +97,14 @@ impl Replay {
     /// own mistake.
     pub fn step(&mut self, step: &CaseStep) -> Result<Outcome, Fault> {
         let mut outcome = Outcome::default();
+        if let Some(cluster) = &step.cluster {
+            let declared: Vec<_> = self.plugin.program.description.reach().kinds().map(facts::label).collect();
+            if let Some(unknown) = cluster.lacks.iter().find(|kind| !declared.contains(kind)) {
+                let hint = suggest::hint(unknown, declared.iter().map(String::as_str));
+                return Err(Fault::new("cluster.lacks", format!("the plugin declares no {unknown}{hint}")));
+            }
+            self.rules.cluster = cluster.clone();
+        }
         if let Some(Err(faults)) = step.parent.as_ref().map(|parent| self.edit_parent(parent)) {
             let message = format!("the API server would refuse the parent: {}", fault::listed(&faults));
             return Ok(Outcome { error: Some(Problem::new(Reason::InvalidSpec, message)), ..outcome });

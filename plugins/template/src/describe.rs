@@ -21,6 +21,27 @@ const CLUSTER_SCOPED: [&str; 10] = [
     "VolumeAttributesClass",
 ];
 
+/// The others, whose names a namespaced custom kind may have too. All are in groups under `k8s.io`.
+const CLUSTER_SCOPED_IN_KUBERNETES: [&str; 17] = [
+    "APIService",
+    "CSIDriver",
+    "CSINode",
+    "CertificateSigningRequest",
+    "CustomResourceDefinition",
+    "DeviceClass",
+    "FlowSchema",
+    "GatewayClass",
+    "IPAddress",
+    "MutatingWebhookConfiguration",
+    "PriorityLevelConfiguration",
+    "ResourceSlice",
+    "ServiceCIDR",
+    "ValidatingAdmissionPolicy",
+    "ValidatingAdmissionPolicyBinding",
+    "ValidatingWebhookConfiguration",
+    "VolumeAttachment",
+];
+
 pub fn describe(config: &Config) -> Result<Description, String> {
     let status = config.status.iter().map(|(name, field)| Ok((name.clone(), status_schema(name, field)?)));
     let status = json!({ "type": "object", "properties": status.collect::<Result<Value, String>>()? });
@@ -118,7 +139,9 @@ fn kind(api_version: &str, name: &str, stated_plural: Option<&str>, cluster_scop
     // The name of Kubernetes's own `Endpoints` is a plural already.
     let guess = || if name.eq_ignore_ascii_case("Endpoints") { "endpoints".into() } else { plural(name) };
     let kind = Kind::new(api_version, name, &stated_plural.map_or_else(guess, String::from));
-    if cluster_scoped.unwrap_or(CLUSTER_SCOPED.contains(&name)) { kind.cluster_scoped() } else { kind }
+    let is_known = CLUSTER_SCOPED.contains(&name)
+        || (api_version.contains(".k8s.io/") && CLUSTER_SCOPED_IN_KUBERNETES.contains(&name));
+    if cluster_scoped.unwrap_or(is_known) { kind.cluster_scoped() } else { kind }
 }
 
 #[cfg(test)]

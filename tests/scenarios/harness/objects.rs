@@ -11,6 +11,7 @@ pub const DATABASE: Kind = Kind::known("data.operon.dev/v1alpha1", "Database", "
 pub const DEPLOYMENT: Kind = Kind::DEPLOYMENT;
 pub const CONFIG_MAP: Kind = Kind::CONFIG_MAP;
 pub const SERVICE: Kind = Kind::SERVICE;
+pub const JOB: Kind = Kind::JOB;
 pub const POD: Kind = Kind::known("v1", "Pod", "pods", true);
 
 /// The kind of an object that is about to be applied. It is namespaced if the object names a namespace.
@@ -51,6 +52,24 @@ pub fn puppet(name: &str, spec: Value) -> Value {
 /// A puppet's spec with these children, each under its own name as its key.
 pub fn with_children(objects: &[Value]) -> Value {
     json!({ "children": objects.iter().map(|object| json!({ "key": object["metadata"]["name"], "object": object })).collect::<Value>() })
+}
+
+/// An entry of a puppet's `children` or `finalize`, under the object's name.
+pub fn child(object: Value, mut policies: Value) -> Value {
+    policies["key"] = object["metadata"]["name"].clone();
+    policies["object"] = object;
+    policies
+}
+
+pub fn job(name: &str, image: &str) -> Value {
+    let pod = json!({ "restartPolicy": "Never", "containers": [{ "name": "main", "image": image }] });
+    object(&JOB, name, json!({ "spec": { "backoffLimit": 0, "template": { "spec": pod } } }))
+}
+
+/// The object after a JSON merge patch.
+pub fn merged(mut object: Value, patch: Value) -> Value {
+    operon_core::json::merge(&mut object, &patch);
+    object
 }
 
 pub fn config_map(name: &str, value: &str) -> Value {

@@ -1,4 +1,4 @@
-use super::{JOB, child, install, job};
+use super::install;
 use crate::harness::*;
 
 #[tokio::test]

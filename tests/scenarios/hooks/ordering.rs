@@ -1,4 +1,4 @@
-use super::{child, install};
+use super::install;
 use crate::harness::*;
 
 #[tokio::test]

@@ -165,6 +165,9 @@ impl Report {
                 format!("? it may fail, depending on what a cluster adds to the written children: {doubt}")
             }),
         );
+        lines.extend(
+            example.awaited.iter().map(|why| format!("? it stays on its revision for now: the new one {}", shown(why))),
+        );
         for child in &example.children {
             let subject = format!("{} {}", child.address.kind.name, shown(&child.address.name.name));
             match child.verb {
@@ -218,6 +221,7 @@ impl Report {
                 "valuesDiffer": group.values_differ,
                 "failure": group.example.failure,
                 "doubt": group.example.doubt,
+                "awaited": group.example.awaited,
                 "children": children.collect::<Value>(),
                 "catalog": fields(&group.example.catalog),
             })

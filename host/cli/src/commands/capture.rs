@@ -36,13 +36,13 @@ pub async fn run(args: Args) -> Result<()> {
     let (cluster, namespace) = args.cluster.connect().await?;
     let (kind, name) = args::kind_and_name(&args.object, &namespace)?;
     let installed = InstalledPlugin::of_kind(&cluster, kind).await?;
-    let (parent, kind, rules) = (installed.parent(&name).await?, installed.kind()?, &installed.rules);
+    let (parent, kind) = (installed.parent(&name).await?, installed.kind()?);
     let revision = installed.revision_of(&parent.name).context("no revision serves it yet")?;
     let (component, config) = installed.load(revision).await?;
     let live = installed.children(&parent.name.namespace).await?.of(&parent, kind);
     let start = Store::new(kind, parent.clone().into(), live.clone()).resumed();
     let (loaded, reads) =
-        (installed.under_rules(revision.id.clone(), component.program(&config)?), Reads::new(installed.api()));
+        (installed.under_rules(revision.id.clone(), component.program(&config)?).await?, Reads::new(installed.api()));
     let mut simulation = Simulation::new(&loaded, start, &reads);
     // The plugin's own failure is what the case will show.
     let first = tokio::task::block_in_place(|| simulation.reconcile());
@@ -52,7 +52,7 @@ pub async fn run(args: Args) -> Result<()> {
     let (disguise, mut settings) = (Disguise::of(&observed, first.output.as_deref()), Value::Object(config));
     disguise.cover(&mut settings);
     let plugin = PluginUnderTest::new(component.program(&settings.as_object().cloned().unwrap_or_default())?);
-    let case = capture::case(&parent, &observed, &disguise, Rc::new(plugin), rules)?;
+    let case = capture::case(&parent, &observed, &disguise, Rc::new(plugin), &loaded.rules)?;
 
     let status = parent.part("status");
     let reason = conditions::find(&status, conditions::READY).map_or("", |ready| text(&ready["reason"]));
@@ -76,7 +76,7 @@ pub async fn run(args: Args) -> Result<()> {
         json!({ "plugin": plugin }),
         json!({ "config": settings }),
     ];
-    let rest = ["pluginName", "grants", "parent", "observed", "related", "secrets", "expect"];
+    let rest = ["pluginName", "grants", "cluster", "parent", "observed", "related", "secrets", "expect"];
     parts.extend(rest.iter().filter_map(|name| Some(json!({ *name: case.get(name)? }))));
     print::line(parts.iter().map(to_yaml).collect::<Result<String>>()?.trim_end())
 }

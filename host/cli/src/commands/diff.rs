@@ -1,14 +1,10 @@
-use std::{
-    io::{IsTerminal, stdout},
-    sync::Arc,
-};
+use std::io::{IsTerminal, stdout};
 
 use anyhow::Result;
 use operon_admin::{
     diff::{self, report::Format},
     installed::InstalledPlugin,
 };
-use operon_core::reconcile::LoadedRevision;
 
 use crate::{
     cluster::{args::ClusterArgs, installation::Installation},
@@ -44,9 +40,8 @@ pub async fn run(args: Args) -> Result<bool> {
     let candidate = Installation::for_cluster(&cluster, &args.plugin, args.name, args.plugin.config()?).await?;
     let mut installed = InstalledPlugin::named(&cluster, &candidate.name).await?;
     let spec = candidate.config.over(installed.spec.as_ref())?;
-    let rules = installed.rules.clone().under(Some(&spec));
-    let candidate = Arc::new(LoadedRevision { id: "candidate".into(), program: candidate.program.into(), rules });
     installed.spec = Some(spec);
+    let candidate = installed.under_rules("candidate".into(), candidate.program).await?;
     let report = diff::run(&installed, &candidate, args.parent.as_deref(), None).await?;
     print::line(
         report.render(args.output, stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none())?.trim_end(),

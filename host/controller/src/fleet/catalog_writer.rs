@@ -1,7 +1,7 @@
 //! Writes the catalog in batches. No workload waits for it; only a parent's deletion does.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -14,6 +14,7 @@ use operon_core::{
     backoff::Backoff,
     guest::entries::{Entries, Owner},
     k8s::{
+        fields,
         kind::{Kind, Name},
         object::Object,
         rejection::Meaning,
@@ -100,7 +101,9 @@ impl CatalogWriter {
         let stored: BTreeMap<usize, Entries> =
             shards.iter().map(|(number, shard)| (*number, shard.part_as("data"))).collect();
 
-        let (writes, emptied) = self.decide(&stored);
+        let added = shards.values().flat_map(|shard| fields::additions(shard, self.api.manager()));
+        let by_others = added.filter_map(|(_, field)| Some(field.strip_prefix("data.")?.to_owned())).collect();
+        let (writes, emptied) = self.decide(&stored, &by_others);
         for (number, entries) in writes {
             match self.write(number, shards.remove(&number).zip(stored.get(&number)), entries).await? {
                 Some(written) => drop(shards.insert(number, written)),
@@ -117,12 +120,19 @@ impl CatalogWriter {
     }
 
     /// The ConfigMaps to write, and the owners that will then have no entries.
-    fn decide(&self, stored: &BTreeMap<usize, Entries>) -> (Vec<(usize, Entries)>, Vec<Owner>) {
+    fn decide(
+        &self,
+        stored: &BTreeMap<usize, Entries>,
+        by_others: &HashSet<String>,
+    ) -> (Vec<(usize, Entries)>, Vec<Owner>) {
         let is_gone = self.fleets.departures(&self.own_watches.plugins);
         let mut book = self.catalog.book.lock();
         book.pages.values_mut().for_each(|page| page.may_be_stored = false);
         let mut found = HashMap::<Owner, Vec<_>>::new();
-        for (key, value) in stored.values().flatten() {
+        let own_keys = stored.values().flat_map(Entries::keys).filter(|key| !by_others.contains(*key));
+        let owners = book.pages.keys().cloned().chain(own_keys.filter_map(|key| Owner::of(key)));
+        let notes = catalog::notes(by_others.iter().map(String::as_str), owners);
+        for (key, value) in stored.values().flatten().filter(|(key, _)| !notes.contains(key.as_str())) {
             let Some(owner) = Owner::of(key) else { continue };
             match book.pages.get_mut(&owner) {
                 Some(page) => page.may_be_stored = true,
@@ -147,7 +157,7 @@ impl CatalogWriter {
         }
         let wanted =
             book.pages.values().flat_map(|page| &page.entries).map(|(key, value)| (key.as_str(), value.as_str()));
-        (catalog::arrange(stored, &wanted.collect()), emptied)
+        (catalog::arrange(stored, &wanted.collect(), &notes), emptied)
     }
 
     async fn write(

@@ -178,8 +178,8 @@ impl Effects for ClusterEffects<'_> {
         unknown_until.is_none()
     }
 
-    fn saw_orphaning(&self, parent: &Object) -> bool {
-        self.fleet.orphaning.lock().contains(&parent.uid)
+    fn saw_orphaning(&self, parent: &Object) -> Option<bool> {
+        self.fleet.orphaning.lock().get(&parent.uid).copied()
     }
 
     fn has_all_children(&self) -> bool {

@@ -12,7 +12,7 @@ mod survey;
 mod turn;
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashMap,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -34,6 +34,7 @@ use operon_core::{
         names,
         object::Object,
     },
+    reconcile,
 };
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::Semaphore;
@@ -92,8 +93,10 @@ pub struct Fleet {
     frozen: Arc<AtomicBool>,
     events: Events,
     related: Related,
-    /// The UIDs of parents that were seen being deleted with `--cascade=orphan`. They say so only for a moment.
-    orphaning: Arc<Mutex<HashSet<String>>>,
+    /// By UID, whether each parent that was seen being deleted had `--cascade=orphan`. It says so only for a moment.
+    orphaning: Arc<Mutex<HashMap<String, bool>>>,
+    /// By parent, until its next turn: the Jobs that were deleted after they had ended.
+    departed_jobs: Arc<Mutex<HashMap<Name, Vec<Arc<Object>>>>>,
     calls: Semaphore,
     priority: RepairPriority,
     schedules: Mutex<HashMap<Name, Schedule>>,
@@ -115,7 +118,7 @@ impl Fleet {
             }
         });
         let enqueue = enqueuer(shared, &queue, |parent| Some(parent.name.clone()));
-        let orphaning = Arc::new(Mutex::new(HashSet::new()));
+        let orphaning = Arc::new(Mutex::new(HashMap::new()));
         let tell = {
             let (catalog, changed, orphaning) =
                 (shared.catalog.clone(), shared.own_watches.changed.clone(), orphaning.clone());
@@ -125,8 +128,12 @@ impl Fleet {
                         catalog.review();
                         changed.send_replace(());
                     }
-                    Notice::Changed((_, Some(new))) if new.is_orphaning() => orphaning.lock().extend([new.uid.clone()]),
-                    Notice::Changed((Some(old), None)) => drop(orphaning.lock().take(&old.uid)),
+                    Notice::Changed((Some(old), Some(new)))
+                        if new.deleting && (!old.deleting || old.is_orphaning()) =>
+                    {
+                        orphaning.lock().insert(new.uid.clone(), old.is_orphaning() || new.is_orphaning());
+                    }
+                    Notice::Changed((Some(old), None)) => drop(orphaning.lock().remove(&old.uid)),
                     Notice::Changed(_) => {}
                 }
                 enqueue(cache, notice);
@@ -140,6 +147,7 @@ impl Fleet {
             }),
             related: Related::new(api.clone(), queue.clone(), shared.tuning.watch_timeout),
             orphaning,
+            departed_jobs: Arc::default(),
             shared: shared.clone(),
             plugin: plugin.into(),
             children: RwLock::default(),
@@ -173,6 +181,8 @@ impl Fleet {
         let enqueue = enqueuer(&self.shared, &self.queue, move |child| child.parent_name(&parent_kind));
         let (changed, queue, parents) =
             (self.shared.own_watches.changed.clone(), self.queue.clone(), self.parents.clone());
+        let (is_job, leadership, departed) =
+            (kind.is(&Kind::JOB), self.shared.leadership.clone(), self.departed_jobs.clone());
         let filter = Filter::labelled("", format!("{}={}", names::MANAGED_BY, self.api.manager()));
         Watch::start(&self.api, kind, filter, self.shared.tuning.watch_timeout, move |cache, notice| match notice {
             // Parents with no child of this kind have been waiting for it too.
@@ -180,7 +190,17 @@ impl Fleet {
                 sweep(parents.all(), &queue);
                 changed.send_replace(());
             }
-            change => enqueue(cache, change),
+            change => {
+                if let Notice::Changed((Some(old), None)) = &change
+                    && is_job
+                    && leadership.is_held()
+                    && reconcile::end_of_job(&old.part("status")).is_some()
+                    && let Some(parent) = old.parent_name(&parents.kind)
+                {
+                    departed.lock().entry(parent).or_default().push(old.clone());
+                }
+                enqueue(cache, change)
+            }
         })
     }
 

@@ -10,7 +10,7 @@ use operon_client::parents::children_of;
 use operon_core::{
     guest::entries::{Entries, Owner},
     k8s::{
-        kind::Name,
+        kind::{Kind, Name},
         object::{Live, Object},
     },
     problem::Reason,
@@ -58,8 +58,14 @@ impl Fleet {
             self.set_frozen(true);
             return None;
         }
+        let (is_synced, departed) = (self.parents.is_synced(), self.departed_jobs.lock().remove(name));
         let Some(parent) = self.parents.get(name) else {
-            self.shared.catalog.publish(Owner { plugin: self.plugin.clone(), parent: name.clone() }, Entries::new());
+            // A child's event can come before the parents have been listed.
+            if is_synced {
+                self.shared
+                    .catalog
+                    .publish(Owner { plugin: self.plugin.clone(), parent: name.clone() }, Entries::new());
+            }
             self.related.follow(name, std::iter::empty());
             return None;
         };
@@ -72,10 +78,12 @@ impl Fleet {
         let intent = intent(&parent, revision);
         let mut schedule =
             remembered.filter(|old| old.intent == intent).unwrap_or(Schedule { intent, ..Schedule::default() });
+        schedule.history.departed.extend(departed.into_iter().flatten());
         if !schedule.can_skip(self.inputs(&parent, &children, revision), cause) {
             let (started, mut effects) = (Instant::now(), ClusterEffects::new(self, name, watches));
             let is_listed = |revision: &&Arc<LoadedRevision>| {
-                revision.program.description.child_kinds().iter().all(|kind| effects.watch(kind).is_some())
+                let is_known = |kind: &Kind| effects.watch(kind).is_some() || !revision.rules.cluster.serves(kind);
+                revision.program.description.child_kinds().iter().all(is_known)
             };
             let serving =
                 revision.filter(is_listed).cloned().map_or_else(|| assignments.unloaded(name), Serving::Loaded);
@@ -144,7 +152,9 @@ impl Fleet {
 
 /// Changes when someone asks for something new.
 fn intent(parent: &Object, revision: Option<&Arc<LoadedRevision>>) -> u64 {
-    let revision = revision.map(|revision| (&revision.id, Arc::as_ptr(&revision.program), &revision.rules.grants));
+    let revision = revision.map(|revision| {
+        (&revision.id, Arc::as_ptr(&revision.program), &revision.rules.grants, &revision.rules.cluster)
+    });
     hash((&parent.uid, parent.generation, revision))
 }
 

@@ -1,12 +1,14 @@
-//! Asks the API server whether a revision's kinds exist, and whether the rights for them have been granted.
+//! Asks the API server whether a revision's kinds are rightly described, and whether the rights for them have been granted.
 
 use std::sync::atomic::Ordering;
 
-use operon_client::api::{Api, Filter};
+use operon_client::{
+    api::{Api, Filter},
+    discovery::Discovery,
+};
 use operon_core::{
     guest::description::Reach,
     install::rbac::{self, Rule},
-    json::items,
     k8s::kind::Kind,
     problem::{Problem, Reason},
 };
@@ -28,30 +30,13 @@ pub struct Access {
 }
 
 impl Access {
-    /// A kind that is misdescribed would have its watch fail, and hold up every parent.
+    /// A kind that is only lacking may come with its CRD, and holds up just the parents that need it.
     pub async fn check_kinds(&self, reach: &Reach) -> Result<(), Problem> {
-        for kind in reach.writes.iter().chain(&reach.reads) {
-            let path = kind.collection_path("");
-            let served =
-                match self.accounts.own.get_path(path.rsplit_once('/').map_or("", |(version, _)| version)).await {
-                    Err(error) if error.is_not_found() => serde_json::Value::Null,
-                    served => served.map_err(|error| error.problem(&format!("look up {}", kind.api_version)))?,
-                };
-            let is_it = |resource: &serde_json::Value| {
-                resource["name"] == *kind.plural
-                    && resource["kind"] == *kind.name
-                    && resource["namespaced"] == kind.namespaced
-            };
-            if !items(&served["resources"]).iter().any(is_it) {
-                let scope = if kind.namespaced { "namespaced" } else { "cluster-scoped" };
-                let message = format!(
-                    "the cluster doesn't serve a {scope} kind {} as {} in {}",
-                    kind.name, kind.plural, kind.api_version
-                );
-                return Err(Problem::new(Reason::UnknownKind, message));
-            }
-        }
-        Ok(())
+        let mut discovery = Discovery::default();
+        let asked = discovery.ask(&self.accounts.own, reach.kinds()).await;
+        asked.map_err(|error| error.problem("look up the cluster's kinds"))?;
+        let mistake = reach.kinds().find_map(|kind| discovery.mistake(kind));
+        mistake.map_or(Ok(()), |mistake| Err(Problem::new(Reason::UnknownKind, mistake)))
     }
 
     pub async fn check_rights(&self, plugin: &str, parent: &Kind, reach: &Reach) -> Result<(), Problem> {

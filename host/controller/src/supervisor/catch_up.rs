@@ -8,7 +8,6 @@ use operon_core::{
     once_done,
     problem::{Problem, Reason, examples},
     progress::{Phase, Progress},
-    reconcile::LoadedRevision,
     revision::{
         id::{ParentTag, RevisionId},
         ledger::Ledger,
@@ -29,7 +28,7 @@ use crate::fleet::Fleet;
 pub type Check = (Digest, BackgroundTask<Findings>);
 
 impl Supervisor {
-    /// Done when no parent is behind but those that are held or paused.
+    /// Done when no parent is behind but those that are held, paused or waiting for a kind.
     pub(super) async fn catch_up(
         &mut self,
         plugin: &Object,
@@ -53,11 +52,12 @@ impl Supervisor {
         }
 
         let subject: Vec<_> = behind.iter().map(|member| (&member.tag, &member.spec)).collect();
-        let subject = Digest::of(format!("{serving} {subject:?}"));
+        let candidate =
+            once_done!(self.runner.revision(&serving, once_done!(self.runner.program(&serving)?), Some(spec)));
+        let subject = Digest::of(format!("{serving} {subject:?} {:?}", candidate.rules.cluster.lacks));
         if self.waves.catch_up.as_ref().is_none_or(|(checked, _)| *checked != subject) {
-            let (program, rules) = (once_done!(self.runner.program(&serving)?), self.runner.rules(Some(spec)));
-            let crd = ledger.crd.clone().unwrap_or_else(|| program.description.crd.clone());
-            let (candidate, fleet) = (Arc::new(LoadedRevision { id: serving.clone(), program, rules }), fleet.clone());
+            let (crd, fleet) =
+                (ledger.crd.clone().unwrap_or_else(|| candidate.program.description.crd.clone()), fleet.clone());
             let parents: Vec<_> = behind.iter().filter_map(|member| fleet.parents.get(&member.name)).collect();
             let attempt = move || preflight::run(fleet.clone(), candidate.clone(), crd.clone(), parents.clone());
             self.waves.catch_up = Some((subject.clone(), BackgroundTask::start(&self.shared.watches.changed, attempt)));
@@ -75,11 +75,14 @@ impl Supervisor {
             return self.store.update(strand).await.map(|()| moving);
         }
         let all: BTreeSet<_> = behind.iter().map(|member| member.tag.clone()).collect();
+        let able: BTreeSet<_> = all.difference(&findings.awaiting).cloned().collect();
         let token = format!("{serving}-{}-behind{}", ledger.attempts, &subject.hex()[..6]);
-        if spec.rollout.allow_irreversible || plugin.annotation(names::APPROVE) == Some(&token) {
-            self.clear(&all, &all, findings.permit(&serving, spec.rollout.allow_irreversible)).await?;
-        } else if findings.losing != all {
-            self.clear(&all, &all.difference(&findings.losing).cloned().collect(), None).await?;
+        if able.is_empty() {
+            return if stranded.is_empty() { Ok(Progress::Done(())) } else { Err(self.stranded(&serving, &stranded)) };
+        } else if spec.rollout.allow_irreversible || plugin.annotation(names::APPROVE) == Some(&token) {
+            self.clear(&all, &able, findings.permit(&serving, spec.rollout.allow_irreversible)).await?;
+        } else if !able.is_subset(&findings.losing) {
+            self.clear(&all, &able.difference(&findings.losing).cloned().collect(), None).await?;
         } else {
             let (who, what) = (names_of(&behind), findings.removals.join("; "));
             return Ok(self.await_approval(
@@ -88,6 +91,13 @@ impl Supervisor {
             ));
         }
         Ok(moving)
+    }
+
+    /// What to say of the parents that stay behind until the cluster serves a kind.
+    pub(super) fn awaiting_kinds(&self) -> Option<String> {
+        let findings = self.waves.catch_up.as_ref()?.1.outcome("").ok()?.done()?;
+        let (count, why) = (findings.awaiting.len(), findings.awaited?);
+        Some(format!("{count} of the parents stay on an earlier revision, and follow unasked: it {why}"))
     }
 
     /// Starts a rollout to the serving revision for the `cleared` among those that are `behind`.

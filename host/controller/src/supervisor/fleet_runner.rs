@@ -22,7 +22,7 @@ use operon_core::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Loader, background::BackgroundTask, load};
+use super::{Loader, background::BackgroundTask, load, served_kinds::ServedKinds};
 use crate::fleet::{self, Assignments, Fleet};
 
 /// A watch that fails for less than this isn't worth a condition.
@@ -33,6 +33,7 @@ pub struct FleetRunner {
     loader: Arc<Loader>,
     plugin: String,
     running: Option<Running>,
+    kinds: ServedKinds,
     loading: BTreeMap<RevisionId, (Limits, BackgroundTask<Arc<Program>>)>,
     /// Replaced revisions that a reconcile may still be using, and when the last of them was seen in use.
     outgoing: (Vec<Weak<LoadedRevision>>, Instant),
@@ -51,6 +52,7 @@ impl FleetRunner {
             loader: loader.clone(),
             plugin: plugin.into(),
             running: None,
+            kinds: ServedKinds::default(),
             loading: BTreeMap::new(),
             outgoing: (Vec::new(), Instant::now()),
         }
@@ -66,6 +68,9 @@ impl FleetRunner {
         for id in self.loading.keys() {
             if let Ok(Progress::Pending(loading)) = self.program(id) {
                 return Progress::Pending(loading);
+            }
+            if self.loaded(id).is_some() && !self.is_loaded(id) {
+                return Progress::pending(Phase::Starting, format!("Loading revision {id}"));
             }
         }
         let Some(fleet) = self.fleet() else { return Progress::pending(Phase::Starting, "No revision serves yet") };
@@ -89,11 +94,28 @@ impl FleetRunner {
         self.loading.insert(revision.clone(), (limits, BackgroundTask::done(program)));
     }
 
-    pub fn rules(&self, spec: Option<&Spec>) -> Rules {
-        Rules::new(&self.plugin, &self.fleets.accounts.namespace).under(spec)
+    /// A program under the Plugin's rules, once it is known which of its kinds the cluster serves.
+    pub fn revision(
+        &self,
+        id: &RevisionId,
+        program: Arc<Program>,
+        spec: Option<&Spec>,
+    ) -> Progress<Arc<LoadedRevision>> {
+        let Some(cluster) = self.kinds.known.facts(&program.description.reach()) else {
+            return Progress::pending(Phase::Starting, "Looking up the cluster's kinds");
+        };
+        let rules = Rules { cluster, ..Rules::new(&self.plugin, &self.fleets.accounts.namespace).under(spec) };
+        Progress::Done(Arc::new(LoadedRevision { id: id.clone(), program, rules }))
     }
 
-    pub fn arrange(&mut self, ledger: &Ledger, spec: Option<&Spec>) {
+    pub async fn arrange(&mut self, ledger: &Ledger, spec: Option<&Spec>) {
+        let watches = self.fleet().map(|fleet| fleet.child_watches()).unwrap_or_default();
+        let is_unfound = |watch: &&Arc<Watch>| watch.trouble().is_some_and(|trouble| trouble.code == Some(404));
+        let doubted: Vec<_> = watches.iter().filter(is_unfound).map(|watch| watch.kind.clone()).collect();
+        let candidate = ledger.candidate.as_ref().map(|candidate| candidate.revision.reach());
+        let reach = ledger.reach_in_use().and(candidate.unwrap_or_default());
+        self.kinds.refresh(&self.fleets.accounts.own, &reach, &doubted).await;
+
         let (Some(default), Some(crd)) = (&ledger.serving, &ledger.crd) else { return self.stop() };
         if self.fleet().is_some_and(|fleet| fleet.parents.kind != crd.kind) {
             self.stop();
@@ -110,19 +132,18 @@ impl FleetRunner {
             Running { fleet: Fleet::start(shared, &self.plugin, &crd.kind), crd: crd_watch, workers: None }
         });
         let fleet = running.fleet.clone();
-        fleet.watch_children(&ledger.watched_kinds());
+        let mut served = ledger.watched_kinds();
+        served.retain(|kind| !self.kinds.known.lacks(kind));
+        fleet.watch_children(&served);
 
-        let (current, rules) = (fleet.assignments(), self.rules(spec));
+        let current = fleet.assignments();
         let serving = |id: &RevisionId| {
             let before = current.loaded.get(id);
             // Limits that a revision can't load under leave it running under the ones before.
             let program = self.loaded(id).or_else(|| Some(before?.program.clone()))?;
-            let same = before.filter(|before| Arc::ptr_eq(&before.program, &program) && before.rules == rules);
-            Some((
-                id.clone(),
-                same.cloned()
-                    .unwrap_or_else(|| Arc::new(LoadedRevision { id: id.clone(), program, rules: rules.clone() })),
-            ))
+            let new = self.revision(id, program, spec).done()?;
+            let same = before.filter(|before| Arc::ptr_eq(&before.program, &new.program) && before.rules == new.rules);
+            Some((id.clone(), same.cloned().unwrap_or(new)))
         };
         let loaded: BTreeMap<_, _> = self.loading.keys().filter_map(serving).collect();
         let is_kept =
@@ -252,7 +273,8 @@ impl FleetRunner {
             }
         };
         let retired = fleet.child_watches().into_iter().filter(|watch| ledger.retired_kinds.contains(&watch.kind));
-        retired.filter(|watch| is_empty(watch)).map(|watch| watch.kind.clone()).collect()
+        let lacking = ledger.retired_kinds.iter().filter(|kind| self.kinds.known.lacks(kind)).cloned();
+        retired.filter(|watch| is_empty(watch)).map(|watch| watch.kind.clone()).chain(lacking).collect()
     }
 }
 

@@ -71,10 +71,24 @@ pub async fn try_install(api: &Api, plugin: &str, crd: &Crd, live: Option<&Objec
     }
 }
 
-/// Puts the CRD back when it has been deleted or changed.
-pub async fn keep(api: &Api, plugin: &str, crd: &Crd, watch: &Watch, fleet: &Fleet) -> Result<(), Problem> {
+/// A CRD that has been applied, and the version of the object that came of it.
+pub type Applied = Option<(Crd, String)>;
+
+/// Puts the CRD back when it has been deleted or changed. What the server or a webhook made of an apply is left so.
+pub async fn keep(
+    api: &Api,
+    plugin: &str,
+    crd: &Crd,
+    watch: &Watch,
+    fleet: &Fleet,
+    applied: &mut Applied,
+) -> Result<(), Problem> {
     let mut live = watch.all().pop();
-    if change(plugin, crd, live.as_deref()).is_some() {
+    let is_as_left = applied
+        .as_ref()
+        .zip(live.as_ref())
+        .is_some_and(|((sent, version), live)| sent == crd && *version == live.resource_version);
+    if !is_as_left && change(plugin, crd, live.as_deref()).is_some() {
         live = read(api, crd).await?.map(Arc::new);
     }
     if let Some(live) = &live {
@@ -91,7 +105,8 @@ pub async fn keep(api: &Api, plugin: &str, crd: &Crd, watch: &Watch, fleet: &Fle
         }
     }
     let ticket = Ticket::now();
-    if let Some(stored) = install(api, plugin, crd, live.as_deref()).await? {
+    if !is_as_left && let Some(stored) = install(api, plugin, crd, live.as_deref()).await? {
+        *applied = Some((crd.clone(), stored.resource_version.clone()));
         watch.note(ticket, &Arc::new(stored));
     }
     Ok(())

@@ -14,6 +14,7 @@ mod recovery;
 mod removal;
 mod report;
 mod restore;
+mod served_kinds;
 mod sources;
 pub mod unused_blobs;
 mod vetting;
@@ -108,6 +109,7 @@ struct Supervisor {
     approval: Option<String>,
     /// The CRD's and the rights' state for the revision that serves.
     upkeep: Retry,
+    applied_crd: installed_crd::Applied,
     removal: Retry,
     reporter: report::Reporter,
 }
@@ -124,6 +126,7 @@ impl Supervisor {
             waves: waves::Waves::default(),
             approval: None,
             upkeep: Retry::default(),
+            applied_crd: None,
             removal: Retry::default(),
             reporter: report::Reporter::default(),
         }
@@ -135,7 +138,7 @@ impl Supervisor {
         while let Some(plugin) = shared.watches.plugins.get(&Name::cluster(&self.name)) {
             let leading = shared.leadership.is_held();
             if !leading {
-                self.follow(&plugin);
+                self.follow(&plugin).await;
             } else if !shared.stop.is_cancelled() {
                 let outcome = if plugin.deleting { self.remove(&plugin).await } else { self.lead(&plugin).await };
                 self.report(&plugin, outcome).await;
@@ -155,9 +158,9 @@ impl Supervisor {
         }
     }
 
-    fn follow(&mut self, plugin: &Object) {
+    async fn follow(&mut self, plugin: &Object) {
         if self.store.follow().is_ok() {
-            self.runner.arrange(&self.store.ledger, Spec::of(plugin).ok().as_ref());
+            self.runner.arrange(&self.store.ledger, Spec::of(plugin).ok().as_ref()).await;
         }
     }
 
@@ -168,7 +171,7 @@ impl Supervisor {
         once_done!(self.notice_restore(plugin).await?);
         let spec = Spec::of(plugin)
             .map_err(|why| Problem::new(Reason::InvalidConfig, format!("the spec is unreadable: {why}")));
-        self.runner.arrange(&self.store.ledger, spec.as_ref().ok());
+        self.runner.arrange(&self.store.ledger, spec.as_ref().ok()).await;
         if plugin.is_paused() {
             self.runner.freeze();
             self.waves.restart_clocks();
@@ -195,9 +198,9 @@ impl Supervisor {
         let spec = spec?;
         once_done!(self.obey(plugin, &spec).await?);
         let admitted = self.admit(plugin, &spec).await;
-        self.runner.arrange(&self.store.ledger, Some(&spec));
+        self.runner.arrange(&self.store.ledger, Some(&spec)).await;
         let rolled = self.roll(plugin, &spec).await;
-        self.runner.arrange(&self.store.ledger, Some(&spec));
+        self.runner.arrange(&self.store.ledger, Some(&spec)).await;
         self.runner.work();
         self.keep_up().await?;
         match admitted {
@@ -217,7 +220,9 @@ impl Supervisor {
         }
         let was_amiss = self.upkeep.last().is_err();
         let mut outcome = match self.runner.crd_watch().filter(|watch| watch.is_synced()) {
-            Some(watch) => installed_crd::keep(&self.shared.api, &self.name, &crd, watch, &fleet).await,
+            Some(watch) => {
+                installed_crd::keep(&self.shared.api, &self.name, &crd, watch, &fleet, &mut self.applied_crd).await
+            }
             None => Ok(()),
         };
         if outcome.as_ref().is_err_and(|problem| problem.reason == Reason::Forbidden)

@@ -41,6 +41,9 @@ pub struct Findings {
     pub broken: BTreeSet<ParentTag>,
     pub losing: BTreeSet<ParentTag>,
     losing_data: BTreeSet<ParentTag>,
+    /// The parents that would newly need a kind which the cluster lacks, and what one of them says.
+    pub awaiting: BTreeSet<ParentTag>,
+    pub awaited: Option<String>,
     made: Instant,
 }
 
@@ -95,6 +98,8 @@ pub async fn run(
         broken: tags(|group| group.working > 0 && group.example.failure.is_some()),
         losing: tags(|group| group.example.removals().next().is_some()),
         losing_data: tags(|group| group.example.removals().any(|child| child.holds_data)),
+        awaiting: tags(|group| group.example.awaited.is_some()),
+        awaited: summary.groups().iter().find_map(|group| group.example.awaited.clone()),
         made: Instant::now(),
     })
 }

@@ -109,8 +109,10 @@ impl Supervisor {
             (Filter::labelled("", format!("{}={}", names::MANAGED_BY, api.manager())), HashSet::new());
         let child_kinds = if parents.iter().any(is_silent) { child_kinds } else { &[] };
         for child_kind in child_kinds {
-            let children =
-                api.list_metadata(child_kind, &ours).await.map_err(|error| error.problem("list the children"))?;
+            let children = match api.list_metadata(child_kind, &ours).await {
+                Err(error) if error.is_not_found() => Vec::new(),
+                listed => listed.map_err(|error| error.problem("list the children"))?,
+            };
             with_children.extend(children.iter().filter_map(|child| child.parent_name(kind)));
         }
         let served = parents.iter().filter(|parent| !is_silent(parent) || with_children.contains(&parent.name));

@@ -108,7 +108,11 @@ impl Supervisor {
         Verdict {
             health: Health::Ready,
             reason: "Serving".into(),
-            message: format!("Revision {revision} serves{}", self.aftermath()),
+            message: format!(
+                "Revision {revision} serves{}{}",
+                self.aftermath(),
+                self.awaiting_kinds().map(|said| format!(". {said}")).unwrap_or_default()
+            ),
         }
     }
 

@@ -10,7 +10,6 @@ use operon_core::{
     once_done,
     problem::{Problem, Reason},
     progress::{Phase, Progress},
-    reconcile::LoadedRevision,
     revision::{
         evolution::{self, Direction},
         id::RevisionId,
@@ -143,14 +142,14 @@ impl Supervisor {
         let id = &candidate.revision.id;
         if self.vetting.preflight.is_none() {
             let fleet = once_done!(self.runner.settled_fleet());
+            let loaded = once_done!(self.runner.revision(id, candidate.program.clone(), Some(spec)));
             let crd = self.check(candidate).await?;
-            let (program, rules) = (candidate.program.clone(), self.runner.rules(Some(spec)));
-            let (candidate, next) = (Arc::new(LoadedRevision { id: id.clone(), program, rules }), crd.clone());
+            let next = crd.clone();
             let is_new_crd = self.store.ledger.crd.as_ref() != Some(&crd);
             let attempt = move || {
                 let mut parents = fleet.parents.all();
                 parents.retain(|parent| is_new_crd || !parent.is_set(names::HOLD));
-                preflight::run(fleet.clone(), candidate.clone(), next.clone(), parents)
+                preflight::run(fleet.clone(), loaded.clone(), next.clone(), parents)
             };
             self.vetting.preflight = Some((crd, BackgroundTask::start(&self.shared.watches.changed, attempt)));
         }

@@ -17,7 +17,6 @@ use operon_core::{
     once_done,
     problem::Problem,
     progress::{Phase, Progress},
-    reconcile::LoadedRevision,
     revision::{
         evolution::{self, Direction},
         id::{ParentTag, RevisionId, SpecDigest},
@@ -192,8 +191,7 @@ impl Supervisor {
         spec: &Spec,
         members: &mut [Member],
     ) -> Standing {
-        let (program, rules) = (once_done!(self.runner.program(target)?), self.runner.rules(Some(spec)));
-        let candidate = Arc::new(LoadedRevision { id: target.clone(), program, rules });
+        let candidate = once_done!(self.runner.revision(target, once_done!(self.runner.program(target)?), Some(spec)));
         if self.waves.effects.0 != *attempt {
             self.waves.effects = (*attempt, HashMap::new(), Grouping::default());
         }

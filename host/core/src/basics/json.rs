@@ -69,6 +69,23 @@ pub fn write(value: &Value, out: &mut Vec<u8>) {
     serde_json::to_writer(out, value).expect("a tree has only text for keys, and a Vec takes any write");
 }
 
+/// Appends JSON that means the same when it is read as YAML, as the API server reads an apply. YAML refuses some
+/// characters that JSON leaves bare, and takes others for line breaks.
+pub fn write_as_yaml(value: &Value, out: &mut Vec<u8>) {
+    let start = out.len();
+    write(value, out);
+    if out[start..].iter().any(|byte| *byte >= 0x7f) {
+        for character in String::from_utf8_lossy(&out.split_off(start)).chars() {
+            match character {
+                '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
+                    out.extend(format!("\\u{:04x}", u32::from(character)).bytes())
+                }
+                _ => out.extend(character.encode_utf8(&mut [0; 4]).bytes()),
+            }
+        }
+    }
+}
+
 /// Deserialises with an error that names the field.
 pub fn read<T: DeserializeOwned>(value: &Value) -> Result<T, Fault> {
     serde_path_to_error::deserialize(value).map_err(|error| match error.path().iter().next() {

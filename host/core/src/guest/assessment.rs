@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 
 use crate::{
-    guest::{contract, crd::HOST_FIELDS, limits::MAX_DEPTH},
+    guest::{contract, crd::HOST_FIELDS, limits::MAX_DEPTH, redact::Redactor},
     json,
     k8s::conditions::{self, Condition, Verdict},
 };
@@ -59,6 +59,49 @@ impl Assessment {
             // At least a second, so that no plugin can spin the host.
             requeue_after: raw.requeue_after_seconds.map(|seconds| Duration::from_secs(seconds.max(1).into())),
         })
+    }
+
+    pub(super) fn scrubbed(mut self, redactor: &Redactor) -> Self {
+        self.messages().for_each(|message| redactor.scrub(message));
+        self.fields.values_mut().for_each(|field| redactor.scrub_value(field));
+        self
+    }
+
+    /// Takes back from `said`, of which this is the scrubbed form, each text that is the same in `blind`.
+    pub(super) fn restore(&mut self, said: &Self, blind: &Self, always: &Redactor) {
+        let (mut said, mut blind) = (said.clone(), blind.clone());
+        let innocent: Vec<_> = blind.messages().collect();
+        for (message, original) in
+            self.messages().zip(said.messages()).filter(|(_, original)| innocent.contains(original))
+        {
+            always.scrub(original);
+            std::mem::swap(message, original);
+        }
+        for (name, field) in &mut self.fields {
+            restore(field, &said.fields[name], blind.fields.get(name).unwrap_or(&Value::Null), always);
+        }
+    }
+
+    fn messages(&mut self) -> impl Iterator<Item = &mut String> {
+        let children = self.children.iter_mut().map(|(_, verdict)| &mut verdict.message);
+        let conditions = self.conditions.iter_mut().flatten().map(|condition| &mut condition.message);
+        [&mut self.verdict.message].into_iter().chain(children).chain(conditions)
+    }
+}
+
+fn restore(field: &mut Value, said: &Value, blind: &Value, always: &Redactor) {
+    match field {
+        _ if said == blind => {
+            field.clone_from(said);
+            always.scrub_value(field);
+        }
+        Value::Object(members) => {
+            members.iter_mut().for_each(|(name, member)| restore(member, &said[name], &blind[name], always))
+        }
+        Value::Array(items) => {
+            items.iter_mut().enumerate().for_each(|(at, item)| restore(item, &said[at], &blind[at], always))
+        }
+        _ => {}
     }
 }
 

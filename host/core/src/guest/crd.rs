@@ -103,9 +103,34 @@ impl Crd {
     /// Whether the live CRD says all that this one does. The server adds defaults to `names` alone.
     pub fn is_installed_as(&self, live: &Object) -> bool {
         let live = live.part("spec");
-        crate::json::same(&self.spec["versions"], &live["versions"])
-            && members(&self.spec["names"]).all(|(key, name)| live["names"][key] == *name)
+        is_stored_as(&self.spec["versions"], &live["versions"])
+            && members(&self.spec["names"])
+                .all(|(key, name)| live["names"][key] == *name || (is_blank(name) && live["names"][key].is_null()))
     }
+}
+
+/// The server drops most of a CRD's members that are empty, false or zero.
+fn is_stored_as(sent: &Value, stored: &Value) -> bool {
+    const KEPT: [&str; 4] = ["default", "example", "additionalProperties", "status"];
+    match (sent, stored) {
+        (Value::Object(ours), Value::Object(theirs)) => {
+            let is_dropped = |name: &str, member| {
+                is_blank(member) && !KEPT.contains(&name) && !name.starts_with("min") && !name.starts_with("max")
+            };
+            theirs.keys().all(|name| ours.contains_key(name))
+                && ours.iter().all(|(name, member)| {
+                    theirs.get(name).map_or(is_dropped(name, member), |other| is_stored_as(member, other))
+                })
+        }
+        (Value::Array(ours), Value::Array(theirs)) => {
+            ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(one, other)| is_stored_as(one, other))
+        }
+        _ => crate::json::same(sent, stored),
+    }
+}
+
+fn is_blank(value: &Value) -> bool {
+    [json!([]), json!({}), json!(""), json!(false), json!(0)].contains(value)
 }
 
 /// Whether the API server serves the CRD's objects.

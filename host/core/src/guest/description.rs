@@ -36,6 +36,10 @@ pub struct Reach {
 }
 
 impl Reach {
+    pub fn kinds(&self) -> impl Iterator<Item = &Kind> {
+        self.writes.iter().chain(&self.reads)
+    }
+
     pub fn and(mut self, other: Self) -> Self {
         self.writes.extend(other.writes);
         self.reads.extend(other.reads);

@@ -29,7 +29,9 @@ impl Owner {
         let (head, tail) = key.split_once('.')?;
         let (plugin, namespace) = head.split_once('_').unwrap_or((names::DEFAULT_PLUGIN, head));
         let name = tail.split_once('_').map_or(tail, |(name, _)| name);
-        Some(Self { plugin: plugin.into(), parent: Name::new(namespace, name) })
+        let is_namespace = names::is_dns_label(namespace) || (namespace.is_empty() && head.contains('_'));
+        (names::is_plugin_name(plugin) && is_namespace && names::is_dns_subdomain(name))
+            .then(|| Self { plugin: plugin.into(), parent: Name::new(namespace, name) })
     }
 }
 
@@ -70,6 +72,8 @@ mod tests {
             assert_eq!(owner.key(entry), key);
             assert_eq!(Owner::of(key), Some(owner));
         }
-        assert_eq!(Owner::of("README"), None);
+        for key in ["README", "README.md", ".keep", "a.B", "Team_a.b"] {
+            assert_eq!(Owner::of(key), None, "{key}");
+        }
     }
 }

@@ -1,5 +1,8 @@
 //! All that a plugin is shown of the cluster, besides the parent.
 
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::{Map, Value};
+
 use crate::{
     guest::{
         needs::Query,
@@ -8,6 +11,7 @@ use crate::{
         rules::Rules,
         secrets::{self, Values},
     },
+    json,
     k8s::{
         keep::Keep,
         kind::Kind,
@@ -66,10 +70,36 @@ impl Observed {
 
     /// Teaches a redactor every secret value in here.
     pub fn teach(&self, redactor: &mut Redactor) {
+        self.live.iter().filter(is_secret).for_each(|live| redactor.learn(&live.object.value()));
         let related = self.related.iter().flat_map(|(_, found)| found);
-        for live in self.live.iter().chain(related).filter(|live| live.kind.is(&Kind::SECRET)) {
-            redactor.learn(&live.object.value());
-        }
+        related.filter(is_secret).for_each(|live| redactor.learn_anothers(&live.object.value()));
         self.secrets.values().for_each(|value| redactor.learn_plain(value));
     }
+
+    /// The same, with other text in place of every secret value.
+    pub fn blinded(&self) -> Self {
+        let mut blind = self.clone();
+        let related = blind.related.iter_mut().flat_map(|(_, found)| found);
+        for live in blind.live.iter_mut().chain(related).filter(|live| live.kind.is(&Kind::SECRET)) {
+            let mut secret = live.object.value();
+            for value in secret.get_mut("data").and_then(Value::as_object_mut).into_iter().flat_map(Map::values_mut) {
+                let plain = BASE64_STANDARD.decode(json::text(value)).unwrap_or_default();
+                *value = BASE64_STANDARD.encode(unlike(&String::from_utf8_lossy(&plain))).into();
+            }
+            // It may hold a copy of the values.
+            json::remove(&mut secret, "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration");
+            Object::parse(&live.kind, &secret.to_string()).into_iter().for_each(|object| live.object = object.into());
+        }
+        blind.secrets.values_mut().for_each(|value| *value = unlike(value));
+        blind
+    }
+}
+
+fn is_secret(live: &&Live) -> bool {
+    live.kind.is(&Kind::SECRET)
+}
+
+/// Text of the same length that differs in every character.
+fn unlike(text: &str) -> String {
+    text.chars().map(|character| if character == '1' { '2' } else { '1' }).collect()
 }

@@ -1,6 +1,6 @@
 //! A plugin's code with its config. Every caller reaches a plugin through this, so all get the same checks.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde_json::{Value, json};
 
@@ -16,10 +16,7 @@ use crate::{
         redact::Redactor,
         rules::Rules,
     },
-    k8s::{
-        kind::Kind,
-        object::{Live, Object},
-    },
+    k8s::{facts, kind::Kind, object::Object},
     problem::{Problem, Reason},
 };
 
@@ -156,29 +153,24 @@ impl Program {
         mut ask: impl FnMut(CallInput, &mut Transcript) -> Result<Assessment, Problem>,
     ) -> Result<Assessment, Problem> {
         let checked = ask(input, transcript);
-        let mut assessment = transcript.scrubbed(checked)?;
-        let (redactor, said) = (&transcript.redactor, assessment.fields.clone());
-        redactor.scrub(&mut assessment.verdict.message);
-        assessment.children.iter_mut().for_each(|(_, verdict)| redactor.scrub(&mut verdict.message));
-        assessment.conditions.iter_mut().flatten().for_each(|condition| redactor.scrub(&mut condition.message));
-        assessment.fields.values_mut().for_each(|field| redactor.scrub_value(field));
-
-        // Someone else's Secret may hold any word, such as the app's name. A field that comes out the same without
-        // the Secret didn't come from it, and masking it would break a selector or an address.
-        let is_secret = |live: &Live| live.kind.is(&Kind::SECRET);
-        if assessment.fields != said && input.observed.related.iter().flat_map(|(_, found)| found).any(is_secret) {
-            let (mut blind, mut own) = (input.observed.clone(), Transcript::default());
-            blind.related.iter_mut().for_each(|(_, found)| found.retain(|live| !is_secret(live)));
-            for (name, mut field) in
-                ask(CallInput { observed: &blind, ..input }, &mut own).map(|blind| blind.fields).unwrap_or_default()
-            {
-                if said.get(&name) == Some(&field) {
-                    own.redactor.scrub_value(&mut field);
-                    assessment.fields.insert(name, field);
-                }
-            }
+        let said = transcript.scrubbed(checked)?;
+        let mut assessment = said.clone().scrubbed(&transcript.redactor);
+        if assessment == said {
+            return Ok(assessment);
+        }
+        // A Secret may hold any word, such as a port or a host's name. What comes out the same without the Secrets
+        // didn't come from them, and masking it would break a selector or an address.
+        let (blind, mut own) = (input.observed.blinded(), Transcript::default());
+        if let Ok(again) = ask(CallInput { observed: &blind, ..input }, &mut own) {
+            assessment.restore(&said, &again, &transcript.redactor.credentials());
         }
         Ok(assessment)
+    }
+
+    fn context(&self, Rules { plugin, cluster, .. }: &Rules) -> String {
+        let reach = self.description.reach();
+        let kinds: BTreeSet<_> = reach.kinds().filter(|kind| cluster.serves(kind)).map(facts::label).collect();
+        json!({ "plugin": plugin, "cluster": { "version": cluster.version, "kinds": kinds } }).to_string()
     }
 
     fn call<T>(
@@ -199,7 +191,7 @@ impl Program {
                 .map(|(key, found)| (&**key, found.iter().map(|live| live.object.text()).collect()))
                 .collect(),
             secrets: observed.secrets.iter().map(|(name, value)| (&**name, &**value)).collect(),
-            context: &json!({ "plugin": rules.plugin }).to_string(),
+            context: &self.context(rules),
         };
         let call = export(&*self.guest, &raw);
         transcript.logs.extend(call.logs);

@@ -3,25 +3,58 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
 
-use crate::{json, k8s::rejection::ApiError};
+use crate::{
+    json,
+    k8s::{kind::Name, rejection::ApiError},
+};
 
 /// Anything shorter would mask ordinary words and numbers, and show by its absence what it was.
 const SHORTEST: usize = 4;
+
+/// A key with one of these in it holds a credential.
+const CREDENTIALS: [&str; 7] = ["pass", "pwd", "token", "secret", "key", "credential", "auth"];
 
 #[derive(Debug, Clone, Default)]
 pub struct Redactor {
     /// Longest first, so that a value inside another can't leave the rest of it showing.
     values: Vec<String>,
+    /// Those of the values that the plugin's own Secrets call credentials.
+    credentials: Vec<String>,
+    /// What no Secret makes secret.
+    public: Vec<String>,
 }
 
 impl Redactor {
-    /// Learns a Secret's values: encoded, plain, and as they look inside a quoted string.
+    /// One that never masks this object's name or namespace, which every message about it shows anyway.
+    pub fn about(name: &Name) -> Self {
+        Self { public: vec![name.name.clone(), name.namespace.clone()], ..Self::default() }
+    }
+
+    /// Learns the values of one of the plugin's own Secrets.
     pub fn learn(&mut self, secret: &Value) {
-        for encoded in json::members(&secret["data"]).map(|(_, value)| json::text(value)) {
-            let plain = String::from_utf8_lossy(&BASE64_STANDARD.decode(encoded).unwrap_or_default()).into_owned();
-            self.learn_plain(&plain);
-            self.add(encoded, plain.len());
+        self.learn_anothers(secret);
+        for (key, value) in json::members(&secret["data"]) {
+            let (key, plain) = (key.to_ascii_lowercase(), decoded(value));
+            if CREDENTIALS.iter().any(|word| key.contains(word)) && !self.credentials.contains(&plain) {
+                self.credentials.push(plain);
+            }
         }
+    }
+
+    /// Learns a Secret's values: encoded, plain, and as they look inside a quoted string.
+    pub fn learn_anothers(&mut self, secret: &Value) {
+        for (_, encoded) in json::members(&secret["data"]) {
+            let plain = decoded(encoded);
+            self.learn_plain(&plain);
+            self.add(json::text(encoded), plain.len());
+        }
+    }
+
+    /// Knows only the credentials. A plugin may have those from its config or the parent, and not from the Secret.
+    pub fn credentials(&self) -> Self {
+        let mut only = Self { public: self.public.clone(), ..Self::default() };
+        self.credentials.iter().for_each(|plain| only.learn_plain(plain));
+        only
     }
 
     pub fn learn_plain(&mut self, plain: &str) {
@@ -37,7 +70,7 @@ impl Redactor {
     }
 
     fn add(&mut self, form: &str, plain_length: usize) {
-        if plain_length >= SHORTEST && !self.values.iter().any(|known| known == form) {
+        if plain_length >= SHORTEST && !self.values.iter().chain(&self.public).any(|known| known == form) {
             self.values.insert(self.values.partition_point(|known| known.len() >= form.len()), form.into());
         }
     }
@@ -93,6 +126,10 @@ impl Redactor {
             _ => {}
         }
     }
+}
+
+fn decoded(value: &Value) -> String {
+    String::from_utf8_lossy(&BASE64_STANDARD.decode(json::text(value)).unwrap_or_default()).into_owned()
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::guest::limits::Limits;
+use crate::{guest::limits::Limits, k8s::facts::ClusterFacts};
 
 /// What the plugin may do beyond its parents' own namespaces.
 #[derive(Debug, Clone, Default, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -24,12 +24,19 @@ pub struct Rules {
     pub host_namespace: String,
     pub grants: Grants,
     pub max_children: usize,
+    pub cluster: ClusterFacts,
 }
 
 impl Rules {
     /// Those of a Plugin that sets nothing.
     pub fn new(plugin: &str, host_namespace: &str) -> Self {
         let (grants, max_children) = (Grants::default(), Limits::default().children as usize);
-        Self { plugin: plugin.into(), host_namespace: host_namespace.into(), grants, max_children }
+        Self {
+            plugin: plugin.into(),
+            host_namespace: host_namespace.into(),
+            grants,
+            max_children,
+            cluster: ClusterFacts::default(),
+        }
     }
 }

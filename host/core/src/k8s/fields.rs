@@ -33,9 +33,7 @@ impl Entry {
     }
 
     fn paths(&self) -> BTreeSet<String> {
-        let mut paths = BTreeSet::new();
-        collect_paths(&self.fields(), "", &mut paths);
-        paths
+        paths(&self.fields())
     }
 }
 
@@ -89,7 +87,31 @@ pub(crate) fn follow<'a>(step: &str, value: &'a Value) -> Option<&'a Value> {
     }
 }
 
+/// The item of a rendered list that has this key. A port's protocol is part of its key, and may have been left out.
+pub(crate) fn rendered_item<'a>(key: &Value, list: &'a Value) -> Option<&'a Value> {
+    let has = |item: &Value, (name, wanted): (&String, &Value)| {
+        item[name] == *wanted || (name == "protocol" && item[name].is_null() && wanted == "TCP")
+    };
+    json::items(list).iter().find(|item| json::members(key).all(|part| has(item, part)))
+}
+
+/// Whether an entry of `managedFields` is the one for this manager's applies.
+pub(crate) fn is_applied_by(entry: &Value, manager: &str) -> bool {
+    entry["manager"] == manager && entry["operation"] == "Apply" && entry["subresource"].is_null()
+}
+
+/// A path through maps, as the API server's messages spell it.
+pub fn dotted(path: &Pointer) -> String {
+    path.tokens().map(|name| name.decoded().into_owned()).collect::<Vec<_>>().join(".")
+}
+
 /// The leaves of a field set, as `spec.ports[{"port":80}].name`.
+pub(crate) fn paths(set: &Value) -> BTreeSet<String> {
+    let mut paths = BTreeSet::new();
+    collect_paths(set, "", &mut paths);
+    paths
+}
+
 fn collect_paths(set: &Value, prefix: &str, paths: &mut BTreeSet<String>) {
     for (step, inner) in json::members(set) {
         let path = match step.split_once(':') {

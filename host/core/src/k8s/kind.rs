@@ -30,6 +30,7 @@ impl Kind {
         "validatingadmissionpolicybindings",
         false,
     );
+    pub const CLAIM: Self = Self::known("v1", "PersistentVolumeClaim", "persistentvolumeclaims", true);
     pub const CLUSTER_ROLE: Self = Self::known("rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles", false);
     pub const CLUSTER_ROLE_BINDING: Self =
         Self::known("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "clusterrolebindings", false);
@@ -39,6 +40,7 @@ impl Kind {
     pub const DEPLOYMENT: Self = Self::known("apps/v1", "Deployment", "deployments", true);
     pub const DISRUPTION_BUDGET: Self = Self::known("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", true);
     pub const EVENT: Self = Self::known("v1", "Event", "events", true);
+    pub const JOB: Self = Self::known("batch/v1", "Job", "jobs", true);
     pub const LEASE: Self = Self::known("coordination.k8s.io/v1", "Lease", "leases", true);
     pub const NAMESPACE: Self = Self::known("v1", "Namespace", "namespaces", false);
     pub const PLUGIN: Self = Self::known("operon.dev/v1alpha1", "Plugin", "plugins", false);

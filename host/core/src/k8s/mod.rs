@@ -1,15 +1,19 @@
 //! Kubernetes as it is: kinds, names, objects, managed fields, conditions, selectors, schemas and rejections.
 
+pub mod allocated;
 pub mod builtin;
 pub mod conditions;
 pub mod data;
+pub mod facts;
 pub mod fields;
 pub mod keep;
 pub mod kind;
+pub mod leftovers;
 mod managed_text;
 mod members;
 pub mod names;
 pub mod object;
+pub mod part;
 pub mod quantity;
 pub mod rejection;
 pub mod request;

@@ -39,7 +39,7 @@ pub const ROLLOUT_PAUSED: &str = "operon.dev/rollout-paused";
 pub const APPROVE: &str = "operon.dev/approve";
 /// On a Plugin: a revision to go back from, and after a dot anything. Each new value is acted on once.
 pub const UNDO: &str = "operon.dev/undo";
-/// On a Plugin: each new value has a refused revision tried once more.
+/// Each new value has a Plugin's refused revision, or a parent's failed Jobs, tried once more.
 pub const RETRY: &str = "operon.dev/retry";
 
 /// The field manager, and the `managed-by` label, of a plugin's children.

@@ -40,6 +40,18 @@ impl ApiError {
         matches!(self, Self::Rejected(Rejection { code: 403, message, .. }) if message.contains(" User \""))
     }
 
+    /// Whether a quota, a webhook, a policy or another of admission's checks says no. Those look at other objects too.
+    pub fn is_admissions(&self) -> bool {
+        let Self::Rejected(Rejection { code, message, .. }) = self else { return false };
+        (*code == 403 && !self.is_lack_of_rights())
+            || ["admission webhook \"", "ValidatingAdmissionPolicy '"].iter().any(|words| message.contains(words))
+    }
+
+    /// The fields that a refusal names.
+    pub fn causes(&self) -> &[Cause] {
+        if let Self::Rejected(rejection) = self { &rejection.details.causes } else { &[] }
+    }
+
     /// The answer to a write whose preconditions don't hold.
     pub fn conflict(message: impl Into<String>) -> Self {
         Self::Rejected(Rejection { code: 409, message: message.into(), ..Rejection::default() })
@@ -96,7 +108,7 @@ pub struct Cause {
 pub enum Meaning {
     /// The object isn't as we saw it. Look again.
     Stale,
-    /// The only fault is a change to fields that can't change.
+    /// The only fault is a change to fields that can't change, and the server says so in one of its usual wordings.
     Immutable,
     /// The object that we sent is wrong.
     Invalid,

@@ -20,8 +20,26 @@ pub enum Request<'a> {
 /// A write that the API server checks and doesn't store.
 #[derive(Debug, Clone, Copy)]
 pub enum DryRun<'a> {
-    Apply { kind: &'a Kind, body: &'a Value },
-    Create { kind: &'a Kind, body: &'a Value },
+    Apply {
+        kind: &'a Kind,
+        body: &'a Value,
+    },
+    Create {
+        kind: &'a Kind,
+        body: &'a Value,
+    },
+    /// An update that gives each top-level member but the metadata the body's value, with nothing merged into it.
+    Replace {
+        kind: &'a Kind,
+        body: &'a Value,
+    },
+}
+
+impl<'a> DryRun<'a> {
+    pub fn parts(self) -> (&'a Kind, &'a Value) {
+        let (Self::Apply { kind, body } | Self::Create { kind, body } | Self::Replace { kind, body }) = self;
+        (kind, body)
+    }
 }
 
 /// The body of an apply, no longer tied to one object or one version of it.

@@ -26,7 +26,7 @@ pub fn selects(selector: &Value, pods: &Value) -> bool {
             .all(|(key, value)| pods["metadata"]["labels"][key] == *value || ADDED_LABELS.contains(&key.as_str()))
 }
 
-fn container_ports(pods: &Value) -> impl Iterator<Item = &Value> {
+pub fn container_ports(pods: &Value) -> impl Iterator<Item = &Value> {
     let containers = ["containers", "initContainers"].into_iter().flat_map(|list| items(&pods["spec"][list]));
     containers.flat_map(|container| items(&container["ports"]))
 }

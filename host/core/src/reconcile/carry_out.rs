@@ -1,6 +1,7 @@
-//! Sends a plan's writes, and turns each refusal into the right next step.
+//! Sends a plan's writes.
 
 use std::{
+    borrow::Cow,
     collections::BTreeMap,
     sync::Arc,
     time::{Duration, Instant},
@@ -21,10 +22,12 @@ use crate::{
         program::Program,
     },
     k8s::{
-        fields,
+        allocated, fields,
+        leftovers::Leftovers,
         object::{Live, Object},
+        part::Part,
         rejection::{ApiResult, Meaning},
-        request::{DryRun, Request},
+        request::Request,
     },
     problem::{Problem, Reason},
     revision::id::RevisionId,
@@ -46,14 +49,28 @@ impl<'a, E: Effects> Reconcile<'a, E> {
         output.children.iter().for_each(|child| self.look_at(&child.address));
         receipts.extend(self.unreported.clone());
         receipts.retain(|key, _| output.has_key(key));
+        self.retry_jobs(output).await?;
         let (parent, live, known) = (self.parent.clone(), self.live(), receipts.clone());
         let put_back = self.crossing.put_back(&revision.id, output, &live);
-        let output = put_back.as_ref().unwrap_or(output);
-        let mut plan = plan::plan(output, self.situation(&parent, &live, &known));
+        let withheld = self.withhold_ttls(put_back.as_ref().unwrap_or(output));
+        let sent = withheld.as_ref().or(put_back.as_ref()).unwrap_or(output);
+        let (mut plan, mut unserved) = (plan::plan(sent, self.situation(&parent, &live, &known)), BTreeMap::new());
+        for PlannedChild { child, action } in &mut plan.steps {
+            if let Err(problem) =
+                revision.rules.cluster.require(&child.address.kind, || format!("write {}", child.address))
+            {
+                unserved.insert(child.key.clone(), problem.clone());
+                *action = Action::Blocked(problem);
+            } else if self.has_run(child) {
+                *action = Action::Unchanged;
+            }
+        }
         if let Some(waiting) = self.await_restore(&plan.steps) {
             return Ok(Obstacles { waiting: Some(waiting), is_restoring: true, ..Obstacles::default() });
         }
         self.keep_data(&revision.id, &mut plan);
+        // What `finalize` returns is added to the children, and doesn't stand for them.
+        self.dropped = plan.prune.iter().filter(|_| !parent.deleting).copied().cloned().collect();
         let set_aside = self.set_aside_refused(&revision.id, &mut plan).await?;
         if self.settings.keeps_order {
             let mut verdicts = Vec::new();
@@ -65,10 +82,13 @@ impl<'a, E: Effects> Reconcile<'a, E> {
         }
         self.effects.hurry(plan.steps.iter().any(PlannedChild::is_repair));
         let is_returning = self.crossing.returning_to(&revision.id).is_some();
-        let obstacles = self.send(output, plan, is_returning).await;
+        let obstacles =
+            self.send(sent, &plan.steps, Obstacles { unserved, ..Obstacles::default() }, is_returning).await;
         self.effects.hurry(false);
         receipts.extend(self.unreported.clone().into_iter().filter(|(key, _)| output.has_key(key)));
-        obstacles.map(|obstacles| Obstacles { failure: set_aside.or(obstacles.failure.clone()), ..obstacles })
+        let obstacles = obstacles?;
+        self.note_runs(output);
+        Ok(Obstacles { failure: set_aside.or(obstacles.failure), ..obstacles })
     }
 
     /// Takes out of the prune what the passage protects.
@@ -90,19 +110,32 @@ impl<'a, E: Effects> Reconcile<'a, E> {
     }
 
     /// Children change together or not at all: a Service with a new selector is an outage if its Deployment is
-    /// refused the same. So a failure stops every further change. Repairs go on, and nothing is pruned. On the way
-    /// back to a revision, as much is put back as can be.
-    async fn send(&mut self, output: &Output, plan: Plan<'_>, is_returning: bool) -> Result<Obstacles, Stop> {
-        let (mut obstacles, mut missing_namespaces) = (Obstacles::default(), Vec::new());
-        if !is_returning && let Err(stop) = self.vet(&plan.steps).await {
+    /// refused the same. So a failure stops every further change, but for those that may mend it. Repairs go on. On the
+    /// way back to a revision, as much is put back as can be.
+    async fn send(
+        &mut self,
+        output: &Output,
+        steps: &[PlannedChild<'_>],
+        mut obstacles: Obstacles,
+        is_returning: bool,
+    ) -> Result<Obstacles, Stop> {
+        let (mut missing_namespaces, mut has_mended) = (Vec::new(), false);
+        self.is_unadmitted = false;
+        if !is_returning && let Err(stop) = self.vet(steps).await {
             obstacles.add(failure(stop)?);
         }
         self.waiting = output.pending.keys().cloned().collect();
-        for step in &plan.steps {
-            let (child, is_stopped) =
-                (step.child, obstacles.failure.is_some() && step.change().is_some() && !is_returning);
-            if !is_stopped && !missing_namespaces.contains(&&child.address.name.namespace) {
-                let Some(obstacle) = self.take(step).await.or_else(|stop| failure(stop).map(Some))? else { continue };
+        for step in steps {
+            let (child, stopped) = (step.child, step.change().filter(|_| obstacles.failure.is_some() && !is_returning));
+            let may_go = stopped.is_none_or(|(_, before)| {
+                self.is_unadmitted && Part::of(&child.address.kind).may_mend(before.is_none())
+            });
+            let is_served = !obstacles.unserved.contains_key(&child.key);
+            if may_go && is_served && !missing_namespaces.contains(&&child.address.name.namespace) {
+                let Some(obstacle) = self.take(step).await.or_else(|stop| failure(stop).map(Some))? else {
+                    has_mended |= stopped.is_some();
+                    continue;
+                };
                 obstacles.add(obstacle);
                 if output.namespace(&child.address.name.name) == Some(child) {
                     missing_namespaces.push(&child.address.name.name);
@@ -110,14 +143,10 @@ impl<'a, E: Effects> Reconcile<'a, E> {
             }
             self.waiting.push(child.key.clone());
         }
-        // What `finalize` returns is added to the children, and doesn't stand for them.
-        if obstacles.is_empty() && !self.parent.deleting {
-            for unwanted in plan.prune {
-                if let Err(stop) = self.delete(unwanted, "Pruned", "it left the plugin's output").await {
-                    obstacles.add(failure(stop)?);
-                }
-            }
+        if has_mended {
+            return Err(Stop::LookAgain);
         }
+        obstacles.is_written = obstacles.is_empty();
         output.first_pending().into_iter().for_each(|problem| obstacles.add(problem));
         Ok(obstacles)
     }
@@ -167,21 +196,26 @@ impl<'a, E: Effects> Reconcile<'a, E> {
         }) {
             return Err(conflict.clone().into());
         }
-        let changes: Vec<_> = steps.iter().filter_map(|step| Some((step.child, step.change()?))).collect();
-        let is_running = changes.iter().any(|(_, (_, before))| before.is_some());
-        for (child, (write, before)) in changes.into_iter().skip(1) {
+        let changes: Vec<_> = steps.iter().filter_map(|step| Some((step, step.change()?))).collect();
+        let (is_running, live) = (changes.iter().any(|(_, (_, before))| before.is_some()), self.live());
+        for (at, (step, (write, before))) in changes.iter().copied().enumerate().skip(1) {
             if !is_running {
-                if self.read_child(&child.address).await?.is_some() {
+                if self.read_child(&step.child.address).await?.is_some() {
                     return Err(Stop::LookAgain);
                 }
                 continue;
             }
-            match self.effects.dry_run(DryRun::Apply { kind: &child.address.kind, body: &write.body }).await {
-                Err(error)
-                    if error.is_not_found() || (self.may_recreate(child) && error.meaning() == Meaning::Immutable) => {}
-                Err(error) => return Err(self.refused(child, write, before, error).await),
-                Ok(()) => {}
+            // An earlier step may give up a node port that this one asks for.
+            let gives_up = |holder: &Live| {
+                changes[..at].iter().any(|(earlier, (sent, _))| {
+                    holder.is_at(&earlier.child.address) && !allocated::collide(&write.body, &sent.body)
+                })
+            };
+            let mut write = Cow::Borrowed(write);
+            if let Some(holder) = step.takes_from(&live).filter(|holder| gives_up(holder)) {
+                allocated::release(&mut write.to_mut().body, &holder.object.value());
             }
+            self.try_out(step.child, &write, before).await?;
         }
         Ok(())
     }
@@ -203,7 +237,7 @@ impl<'a, E: Effects> Reconcile<'a, E> {
         self.confirm_parent().await?;
         let stored = match self.apply(child, write, before).await {
             Ok(stored) => stored,
-            Err(error) => return Err(self.refused(child, write, before, error).await),
+            Err(error) => return self.overcome(child, write, before, error).await.map(Some),
         };
         self.learn(&child.address, Some(stored.clone()));
         self.unreported.insert(child.key.clone(), plan::receipt(child, write, &stored, self.settings.manager));
@@ -217,14 +251,22 @@ impl<'a, E: Effects> Reconcile<'a, E> {
     }
 
     async fn apply(&mut self, child: &Child, write: &Write, before: Option<&Object>) -> ApiResult<Arc<Object>> {
+        write.check_effect()?;
         let (kind, manager) = (&child.address.kind, self.settings.manager);
-        let is_restored = |live: &&Object| live.controller.is_none() && fields::applied_by(live, manager).is_null();
-        let Some(seen) = before.filter(is_restored) else {
+        let change_of_owners = |live: &Object| {
+            if live.controller.is_none() && fields::applied_by(live, manager).is_null() {
+                return Some(restore::rejoin(live, kind, manager));
+            }
+            let leftovers = Leftovers { live, body: &write.body, manager, leave: &child.leave };
+            leftovers.outdated().map(|set| leftovers.claim(&set))
+        };
+        let Some((seen, patch)) = before.zip(before.and_then(change_of_owners)) else {
             return self.effects.write(Request::Apply { kind, body: &write.body }).await;
         };
-        let (patch, mut body) = (&restore::rejoin(seen, kind, manager), write.body.clone());
-        let rejoined = self.effects.write(Request::Patch { kind, seen, patch }).await?;
-        body["metadata"]["resourceVersion"] = rejoined.resource_version.as_str().into();
+        let patched = self.effects.write(Request::Patch { kind, seen, patch: &patch }).await?;
+        self.learn(&child.address, Some(patched.clone()));
+        let mut body = write.body.clone();
+        body["metadata"]["resourceVersion"] = patched.resource_version.as_str().into();
         self.effects.write(Request::Apply { kind, body: &body }).await
     }
 

@@ -36,6 +36,12 @@ impl<E: Effects> Reconcile<'_, E> {
             let mut record = Record::of(status);
             self.crossing = Default::default();
             record.orphaned |= self.is_orphaned();
+            if !record.orphaned && self.may_be_orphaned(status, &record) {
+                record.orphaned = true;
+                let message =
+                    "It was deleted while no host ran, perhaps with --cascade=orphan, so its children are kept";
+                self.warn("ChildrenKept", message);
+            }
             if has_hook && !record.finalized && !self.finalize(status, record.clone()).await? {
                 return Ok(());
             }
@@ -59,11 +65,25 @@ impl<E: Effects> Reconcile<'_, E> {
     fn is_orphaned(&self) -> bool {
         let (parent, kind) = (&self.parent, self.settings.parent_kind);
         parent.is_orphaning()
-            || self.effects.saw_orphaning(parent)
+            || self.effects.saw_orphaning(parent) == Some(true)
             || self
                 .live()
                 .iter()
                 .any(|live| live.object.names_only(parent, kind) && !Keep::of(&live.object).is_unowned())
+    }
+
+    /// Whether children are at stake, and nothing shows how the parent was deleted. A child that is still owned shows
+    /// it, and so does one that the garbage collector has taken.
+    fn may_be_orphaned(&self, status: &Value, record: &Record) -> bool {
+        let (parent, live) = (&self.parent, self.live());
+        let is_there = |key: &String| live.iter().any(|live| live.key() == Some(key));
+        let is_tidied = |key: &String| record.runs.values().any(|run| run.key == *key);
+        self.effects.saw_orphaning(parent).is_none()
+            && status["observedGeneration"] != parent.generation
+            && !parent.finalizers.iter().any(|finalizer| finalizer == "foregroundDeletion")
+            && live.iter().any(|live| Keep::of(&live.object).goes_with_release())
+            && !live.iter().any(|live| live.object.is_controlled_by(parent))
+            && record.receipts.keys().all(|key| is_there(key) || is_tidied(key))
     }
 
     /// Whether the hook is done with. That is recorded before any child goes, since it couldn't run again without them.
@@ -108,6 +128,7 @@ impl<E: Effects> Reconcile<'_, E> {
         self.output = Some(output.clone());
         if assessment.verdict.health != Health::Ready {
             obstacles = self.carry_out(&revision, &output, &mut report.record.receipts).await?;
+            report.record.runs = self.runs.clone();
         }
         assessment.requeue_after.into_iter().for_each(|wait| self.history.again_in(wait));
         let assessment = Ok(assessment);

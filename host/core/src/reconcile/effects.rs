@@ -75,9 +75,9 @@ pub trait Effects {
         true
     }
 
-    /// Whether the parent was seen being deleted with `--cascade=orphan`. It says so itself only for a moment.
-    fn saw_orphaning(&self, _parent: &Object) -> bool {
-        false
+    /// Whether the parent was deleted with `--cascade=orphan`, if its deletion was seen. It says so only for a moment.
+    fn saw_orphaning(&self, _parent: &Object) -> Option<bool> {
+        Some(false)
     }
 
     /// Whether the reconcile was given the parent's children of every kind that can be listed.

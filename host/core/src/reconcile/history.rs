@@ -2,6 +2,7 @@
 
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -11,6 +12,8 @@ use crate::{backoff::Repairs, k8s::object::Object};
 pub struct History {
     /// When the parent wants another reconcile, whatever else happens.
     pub due: Option<Instant>,
+    /// Jobs that were deleted after they had ended, as they last were.
+    pub departed: Vec<Arc<Object>>,
     /// A hash of the parent's labels and annotations when a child was last written.
     marks: u64,
     contests: Vec<Contest>,

@@ -10,11 +10,14 @@ mod effects;
 mod history;
 mod needs;
 mod order;
+mod outgoing;
 mod passage;
 pub mod plan;
 mod refusals;
 mod report;
 mod restore;
+mod runs;
+mod set_aside;
 mod state;
 pub mod status;
 
@@ -23,6 +26,8 @@ use std::sync::Arc;
 pub use effects::{Call, Effects, Event, LoadedRevision, Serving, Withdrawal};
 pub use history::History;
 pub use passage::Passage;
+pub(crate) use refusals::is_in_the_way;
+pub use runs::end_of as end_of_job;
 use serde_json::Value;
 use state::Stop;
 pub use state::{End, Outcome, Reconcile, Settings};
@@ -59,6 +64,9 @@ impl<E: Effects> Reconcile<'_, E> {
 
     async fn attempt(&mut self) -> Result<(), Stop> {
         let status = self.parent.part("status");
+        let Record { runs, outgoing, .. } = Record::of(&status);
+        (self.outgoing, self.dropped) = (outgoing, Vec::new());
+        self.recall_runs(runs);
         if self.parent.deleting {
             return self.release(&status).await;
         }
@@ -76,7 +84,9 @@ impl<E: Effects> Reconcile<'_, E> {
             served => served?,
         };
         self.record_passage(&revision.id, &mut report, failure.as_ref(), &status);
+        (report.record.runs, report.record.outgoing) = (self.runs.clone(), self.outgoing.clone());
         self.report(report, &status).await?;
+        self.history.departed = Vec::new();
         failure.map_or(Ok(()), Err)?;
         // If the written children don't change the render, a second reconcile would find nothing to do.
         let is_at_rest = is_complete && self.crossing.guarded.is_empty();
@@ -94,17 +104,29 @@ impl<E: Effects> Reconcile<'_, E> {
 
         let mut record = Record::of(status);
         let mut obstacles = self.carry_out(revision, &output, &mut record.receipts).await?;
+        let assessment = self.call(revision, "assess", Program::assess, self.judged_by(&output)).await;
+        if obstacles.is_written {
+            let is_returning = self.crossing.returning_to(&revision.id).is_some();
+            obstacles.failure =
+                self.prune(&output, assessment.as_ref().ok(), is_returning).await?.or(obstacles.failure);
+        }
+        self.note_outgoing(&output);
         let is_carried_out = obstacles.is_empty();
         obstacles.failure = obstacles.failure.or(unrenderable);
 
-        let assessment = self.call(revision, "assess", Program::assess, self.judged_by(&output)).await;
-        let (verdict, failure) = obstacles.weigh(&assessment);
+        let (mut verdict, failure) = obstacles.weigh(&assessment);
+        self.add_retry_advice(&mut verdict);
+        record.lacks_only_kinds = assessment.as_ref().is_ok_and(|assessment| obstacles.lacks_only_kinds(assessment));
         if is_carried_out {
             self.arrive(&revision.id, verdict.health == Health::Ready);
         }
         let assessment = assessment.ok();
         assessment.iter().flat_map(|assessment| assessment.requeue_after).for_each(|wait| self.history.again_in(wait));
-        let added = || plan::additions(&output, &self.live(), self.settings.manager).filter(|_| failure.is_none());
+        let (live, manager) = (self.live(), self.settings.manager);
+        let added = || {
+            let found = plan::retentions(&output, &live, manager).or_else(|| plan::additions(&output, &live, manager));
+            found.filter(|_| failure.is_none())
+        };
         // A kept child decides on the finalizer only once it exists.
         let is_complete = obstacles.is_empty() && !output.children.iter().any(|child| child.keep.is_unowned());
         let report = Report { verdict, assessment, drift: obstacles.drift.or_else(added), record };

@@ -24,6 +24,9 @@ impl<E: Effects> Reconcile<'_, E> {
         if revision.program.description.has_needs() {
             needs = self.call(revision, "needs", Program::needs, Observed::default()).await?;
         }
+        for (_, query) in &needs.objects {
+            revision.rules.cluster.require(&query.kind, || format!("read {query}"))?;
+        }
         self.effects.follow(&needs.objects);
         for (key, query) in &needs.objects {
             let found = self.effects.find(query).await;

@@ -6,14 +6,17 @@ use serde_json::{Value, json};
 
 use crate::{
     digest::Digest,
+    fault::Fault,
     guest::output::{Child, Output},
-    json::{self, Pointer},
+    json,
     k8s::{
-        fields,
+        allocated, fields,
         keep::Keep,
         kind::Kind,
         names,
         object::{Live, Object},
+        part::Part,
+        rejection::{ApiError, ApiResult},
     },
     problem::{Problem, Reason, examples},
 };
@@ -33,8 +36,9 @@ pub struct Situation<'a> {
 
 #[derive(Debug, Clone)]
 pub struct Plan<'a> {
+    /// What others depend on comes first.
     pub steps: Vec<PlannedChild<'a>>,
-    /// To be deleted once every step has succeeded.
+    /// The children that have left the output.
     pub prune: Vec<&'a Live>,
 }
 
@@ -58,12 +62,21 @@ pub struct Write {
     pub body: Value,
     /// It only puts back what was applied before, so it can't be out of step with the other children.
     pub is_repair: bool,
+    /// A field whose change the API server would accept, and not make.
+    ignored: Option<String>,
     intent: String,
 }
 
 impl PlannedChild<'_> {
     pub fn is_repair(&self) -> bool {
         matches!(&self.action, Action::Create(write) | Action::Update(write, _) if write.is_repair)
+    }
+
+    /// The other Service that holds a node port or an address which this change asks for.
+    pub fn takes_from<'l>(&self, live: &'l [Live]) -> Option<&'l Live> {
+        let (write, _) = self.change().filter(|_| self.child.address.kind.is(&Kind::SERVICE))?;
+        let mut others = live.iter().filter(|live| live.kind.is(&Kind::SERVICE) && !live.is_at(&self.child.address));
+        others.find(|other| allocated::collide(&write.body, &other.object.value()))
     }
 
     /// The write of a step that asks for something new, and the object that it changes.
@@ -90,7 +103,7 @@ pub fn additions(output: &Output, live: &[Live], manager: &str) -> Option<Proble
         output.children.iter().filter_map(|child| Some((child, live.iter().find(|live| live.is_at(&child.address))?)))
     {
         let mut added = fields::additions(&live.object, manager);
-        added.retain(|(_, field)| child.leave.iter().all(|left| !field.starts_with(&dotted(left))));
+        added.retain(|(_, field)| child.leave.iter().all(|left| !field.starts_with(&fields::dotted(left))));
         // The fields of one item of a list are one addition.
         let item = |field: &String| field.rfind(']').map_or(field.as_str(), |end| &field[..=end]).to_owned();
         added.dedup_by_key(|(manager, field)| (manager.clone(), item(field)));
@@ -99,12 +112,29 @@ pub fn additions(output: &Output, live: &[Live], manager: &str) -> Option<Proble
     (!found.is_empty()).then(|| Problem::new(Reason::FieldsAdded, examples(found.iter().cloned(), found.len())))
 }
 
-fn dotted(path: &Pointer) -> String {
-    path.tokens().map(|name| name.decoded().into_owned()).collect::<Vec<_>>().join(".")
+/// The fixed values that the output has dropped, and that the API server keeps.
+pub fn retentions(output: &Output, live: &[Live], manager: &str) -> Option<Problem> {
+    output.children.iter().filter(|child| child.address.kind.is(&Kind::SERVICE)).find_map(|child| {
+        let live = &live.iter().find(|live| live.is_at(&child.address))?.object;
+        let owned = live.managed_fields();
+        let mut body =
+            ["odePort\"", "f:clusterIP"].iter().any(|field| owned.contains(field)).then(|| child.object.clone())?;
+        hand_over(&mut body, child, live, manager);
+        let kept = allocated::retain(&mut body, &live.value(), &fields::applied_by(live, manager));
+        let message = format!(
+            "{} still has {}, which the plugin has dropped: the API server keeps that until the Service is made anew. \
+             Delete the Service, or let the plugin recreate it",
+            child.address,
+            kept.join(" and ")
+        );
+        (!kept.is_empty()).then(|| Problem::new(Reason::FieldKept, message))
+    })
 }
 
 pub fn plan<'a>(output: &'a Output, situation: Situation<'a>) -> Plan<'a> {
-    let steps = output.children.iter().map(|child| PlannedChild { child, action: decide(child, situation) }).collect();
+    let mut steps: Vec<_> =
+        output.children.iter().map(|child| PlannedChild { child, action: decide(child, situation) }).collect();
+    steps.sort_by_cached_key(|step| (Part::of(&step.child.address.kind), step.takes_from(situation.live).is_some()));
     let is_unwanted = |live: &&Live| {
         !output.wants(live)
             && live.object.is_child_of(situation.parent, situation.parent_kind)
@@ -145,12 +175,19 @@ pub fn decide<'a>(child: &Child, situation: Situation<'a>) -> Action<'a> {
     }
     write.is_repair &= same_content && live.is_child_of(situation.parent, situation.parent_kind);
     hand_over(&mut write.body, child, live, situation.manager);
+    write.allow_for_allocation(child, live, situation);
     write.body["metadata"]["uid"] = live.uid.as_str().into();
     write.body["metadata"]["resourceVersion"] = live.resource_version.as_str().into();
     Action::Update(write, live)
 }
 
 impl Write {
+    /// Fails as for an immutable field, if the API server would pass over a change in silence.
+    pub fn check_effect(&self) -> ApiResult<()> {
+        let Some(field) = &self.ignored else { return Ok(()) };
+        Err(ApiError::invalid(&[Fault::new(field, "field is immutable, and the API server would keep its old value")]))
+    }
+
     fn new(child: &Child, situation: Situation, block_deletion: bool) -> Self {
         let mut body = child.object.clone();
         if !child.keep.is_unowned() {
@@ -168,7 +205,23 @@ impl Write {
         Self {
             body,
             is_repair: situation.receipts.get(&child.key).is_some_and(|receipt| receipt.starts_with(&intent)),
+            ignored: None,
             intent,
+        }
+    }
+
+    /// Deals with the values that the server keeps whatever the body says.
+    fn allow_for_allocation(&mut self, child: &Child, live: &Object, situation: Situation) {
+        let (stored, ours) = (live.value(), fields::applied_by(live, situation.manager));
+        self.ignored = allocated::ignored_change(&self.body, &stored, &ours);
+        // An adopted Service keeps its addresses, and they become nobody's.
+        if child.address.kind.is(&Kind::SERVICE) && live.is_child_of(situation.parent, situation.parent_kind) {
+            allocated::reset_families(&mut self.body, &ours);
+            let mut body = self.body.clone();
+            match allocated::retain(&mut body, &stored, &ours).into_iter().next() {
+                Some(kept) if child.recreate => self.ignored = Some(kept),
+                _ => self.body = body,
+            }
         }
     }
 }

@@ -5,7 +5,9 @@ use std::{collections::BTreeMap, sync::Arc};
 use super::{
     Call, Effects, Event, History, LoadedRevision, Serving,
     effects::Export,
+    outgoing::Outgoing,
     passage::{Crossing, Passage},
+    runs::Runs,
 };
 use crate::{
     backoff::Backoff,
@@ -54,7 +56,7 @@ pub struct Outcome {
     pub output: Option<Arc<Output>>,
     /// The keys of the children that had to wait.
     pub waiting: Vec<String>,
-    /// Children were written that the render hasn't seen, and may depend on.
+    /// Children were written that the render hasn't seen and may depend on, or there is more to write.
     pub is_render_outdated: bool,
     /// Knows every secret value that the reconcile saw.
     pub redactor: Redactor,
@@ -94,6 +96,14 @@ pub struct Reconcile<'a, E> {
     pub(super) unreported: BTreeMap<String, String>,
     pub(super) redactor: Redactor,
     pub(super) crossing: Crossing,
+    pub(super) runs: Runs,
+    pub(super) outgoing: Outgoing,
+    /// The children that have left this output, and are yet to be deleted.
+    pub(super) dropped: Vec<Live>,
+    /// Admission has refused a child, which another child may mend.
+    pub(super) is_unadmitted: bool,
+    /// Something can be written once the status is stored.
+    pub(super) has_more: bool,
     /// What the plugin is given in the parent's place, on the way back to a revision that can't render its spec.
     pub(super) stand_in: Option<Arc<Object>>,
     /// The API server has shown, during this reconcile, that `parent` is current.
@@ -116,13 +126,18 @@ impl<'a, E: Effects> Reconcile<'a, E> {
             history,
             settings,
             serving,
+            redactor: Redactor::about(&parent.name),
             parent,
             needed: None,
             output: None,
             waiting: Vec::new(),
             wrote_children: false,
             unreported: BTreeMap::new(),
-            redactor: Redactor::default(),
+            runs: Runs::new(),
+            outgoing: Outgoing::default(),
+            dropped: Vec::new(),
+            is_unadmitted: false,
+            has_more: false,
             crossing: Crossing::default(),
             stand_in: None,
             confirmed: false,
@@ -132,8 +147,8 @@ impl<'a, E: Effects> Reconcile<'a, E> {
 
     pub(super) fn end(self, end: End) -> Outcome {
         let live = self.live();
-        let Self { parent, needed, output, waiting, wrote_children, redactor, .. } = self;
-        Outcome { end, parent, live, needed, output, waiting, is_render_outdated: wrote_children, redactor }
+        let Self { parent, needed, output, waiting, wrote_children, has_more, redactor, .. } = self;
+        Outcome { end, parent, live, needed, output, waiting, is_render_outdated: wrote_children || has_more, redactor }
     }
 
     pub(super) fn live(&self) -> Vec<Live> {
@@ -144,14 +159,22 @@ impl<'a, E: Effects> Reconcile<'a, E> {
     }
 
     pub(super) fn observed(&self) -> Observed {
-        Observed { live: self.live(), ..self.needed.clone().unwrap_or_default() }
+        let mut live = self.live();
+        self.add_tidied_jobs(&mut live, None);
+        self.outgoing.hide_replaced(&mut live);
+        Observed { live, ..self.needed.clone().unwrap_or_default() }
     }
 
-    /// What `assess` is shown. A child that is only kept for its data says nothing of the parent's health.
+    /// What `assess` is shown. A child that is on its way out, or only kept for its data, says nothing of the parent's
+    /// health.
     pub(super) fn judged_by(&self, output: &Output) -> Observed {
-        let mut observed = self.observed().judged_by(output);
-        observed.live.retain(|live| !self.crossing.keeps(&live.address()) || output.wants(live));
-        observed
+        let mut live = self.live();
+        live.retain(|live| {
+            let address = live.address();
+            output.wants(live) || !(self.crossing.keeps(&address) || self.dropped.iter().any(|old| old.is_at(&address)))
+        });
+        self.add_tidied_jobs(&mut live, Some(output));
+        Observed { live, ..self.needed.clone().unwrap_or_default() }.judged_by(output)
     }
 
     /// Adds whatever the caches hold under this name, whoever owns it.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::passage::Crossing;
+use super::{outgoing::Outgoing, passage::Crossing, runs::Runs};
 use crate::{
     guest::{assessment::Assessment, crd::HOST_FIELDS},
     json,
@@ -17,7 +17,8 @@ use crate::{
     revision::id::RevisionId,
 };
 
-/// `status.operon`. Losing it costs one apply for each child, and the way back from a rollout under way.
+/// `status.operon`. Losing it costs one apply for each child, the way back from a rollout under way, and another run of
+/// each Job that has been tidied away.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Record {
@@ -26,6 +27,9 @@ pub struct Record {
     /// Nothing runs, so being Ready proves nothing.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub idle: bool,
+    /// It would be Ready, but for children of kinds that the cluster lacks.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_only_kinds: bool,
     /// The finalize hook has succeeded, and isn't called again.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub finalized: bool,
@@ -38,6 +42,10 @@ pub struct Record {
     /// Tells a condition that the plugin dropped from one that another controller wrote.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub plugin_conditions: Vec<String>,
+    #[serde(skip_serializing_if = "Runs::is_empty")]
+    pub runs: Runs,
+    #[serde(flatten)]
+    pub outgoing: Outgoing,
     #[serde(flatten)]
     pub crossing: Crossing,
 }
@@ -59,6 +67,10 @@ pub struct Obstacles {
     pub is_restoring: bool,
     /// The first repair that is being held back.
     pub drift: Option<Problem>,
+    /// By key, the children of kinds that the cluster lacks.
+    pub unserved: BTreeMap<String, Problem>,
+    /// Every child that could be rendered is as it should be. Only then is anything pruned.
+    pub is_written: bool,
 }
 
 impl Obstacles {
@@ -71,15 +83,38 @@ impl Obstacles {
         .get_or_insert(problem);
     }
 
-    /// Only then is anything pruned.
     pub fn is_empty(&self) -> bool {
-        self.failure.is_none() && self.waiting.is_none() && self.drift.is_none()
+        self.failure.is_none() && self.waiting.is_none() && self.drift.is_none() && self.unserved.is_empty()
+    }
+
+    /// The worst verdict on a child that isn't ready, of those whose kinds are served.
+    fn unready<'a>(&self, assessment: &'a Assessment) -> Option<&'a (String, Verdict)> {
+        let served = assessment.children.iter().filter(|(key, _)| !self.unserved.contains_key(key));
+        served.filter(|(_, own)| own.health != Health::Ready).min_by_key(|(_, own)| own.health != Health::Failed)
+    }
+
+    pub fn lacks_only_kinds(&self, assessment: &Assessment) -> bool {
+        let is_judged = assessment.verdict.health == Health::Ready || !assessment.children.is_empty();
+        !self.unserved.is_empty()
+            && (self.failure.is_none() && self.waiting.is_none())
+            && (is_judged && self.unready(assessment).is_none())
     }
 
     /// The parent's verdict, and the failure to back off from, if any.
     pub fn weigh(&self, assessment: &Result<Assessment, Problem>) -> (Verdict, Option<Problem>) {
         match (&self.failure, assessment) {
             (Some(problem), _) | (None, Err(problem)) => (problem.clone().into(), Some(problem.clone())),
+            (None, Ok(assessment)) if let Some(unserved) = self.unserved.values().next() => {
+                let lacking = Verdict { health: Health::Progressing, ..unserved.clone().into() };
+                let verdict = match self.unready(assessment) {
+                    Some((_, own)) if own.health == Health::Failed => assessment.verdict.clone(),
+                    Some((key, own)) => {
+                        Verdict { message: format!("{unserved}. Also, {key}: {}", own.message), ..lacking }
+                    }
+                    None => lacking,
+                };
+                (verdict, None)
+            }
             // The plugin may not call a parent ready while one of its children still has to wait.
             (None, Ok(Assessment { verdict, .. })) => {
                 let waiting = self.waiting.clone().filter(|_| verdict.health == Health::Ready || self.is_restoring);
@@ -103,7 +138,8 @@ pub struct Report {
 impl Report {
     /// A reconcile that got no further than `problem`.
     pub fn stopped_by(problem: Problem, status: &Value) -> Self {
-        Self { verdict: problem.into(), assessment: None, drift: None, record: Record::of(status) }
+        let record = Record { lacks_only_kinds: false, ..Record::of(status) };
+        Self { verdict: problem.into(), assessment: None, drift: None, record }
     }
 
     /// The status to write, or `None` if it is the one that the parent has.

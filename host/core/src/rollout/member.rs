@@ -54,7 +54,7 @@ pub enum Effect {
         alike: usize,
         removes: Option<Removal>,
     },
-    /// The parent works, and the target can't serve it.
+    /// The parent works, and the target can't serve it, or not until the cluster serves another kind.
     Fails,
 }
 
@@ -87,7 +87,8 @@ impl Member {
         let is_zero = json::remove(&mut value, &path).is_some_and(|replicas| replicas == 0);
         let (record, ready) =
             (Record::of(&status), conditions::find(&status, conditions::READY).unwrap_or(&Value::Null));
-        let is_current = status["observedGeneration"] == parent.generation;
+        let (is_current, lacks_only_kinds) =
+            (status["observedGeneration"] == parent.generation, record.lacks_only_kinds);
         Self {
             name: parent.name.clone(),
             tag: ParentTag::of(&parent.name),
@@ -99,7 +100,8 @@ impl Member {
             reported: record.revision.clone().filter(|_| is_current),
             recorded: record.revision,
             health: match () {
-                () if parent.is_ready() => Health::Ready,
+                // A kind that the cluster lacks says nothing of a revision: no parent is moved to need a new one.
+                () if parent.is_ready() || (is_current && lacks_only_kinds) => Health::Ready,
                 () if is_current && conditions::is_true(&status, conditions::STALLED) => Health::Failed,
                 () => Health::Progressing,
             },

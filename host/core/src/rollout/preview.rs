@@ -16,7 +16,7 @@ use crate::{
     guest::{output::Output, redact::Redactor},
     k8s::{
         conditions::{self, Health, Verdict},
-        kind::Name,
+        kind::{Kind, Name},
         object::{Live, Object},
         schema,
     },
@@ -34,6 +34,8 @@ pub struct Preview {
     pub failure: Option<String>,
     /// Why it perhaps can't, which only a wave will show.
     pub doubt: Option<String>,
+    /// It would newly need a kind that the cluster lacks, so it stays on its revision until that is served.
+    pub awaited: Option<String>,
     /// A default that is new in the candidate's CRD changes what the parent's own revision renders. That reaches it as
     /// soon as the CRD is installed, outside any wave.
     pub is_changed_by_default: bool,
@@ -92,6 +94,7 @@ impl Previewer<'_> {
                 && (parent.is_ready() || !conditions::is_true(&parent.part("status"), conditions::STALLED)),
             failure: None,
             doubt: None,
+            awaited: None,
             children: Vec::new(),
             catalog: Vec::new(),
             redactor: old.as_ref().map(|old| old.trace.redactor.clone()).unwrap_or_default(),
@@ -102,6 +105,10 @@ impl Previewer<'_> {
             }),
         };
         self.take_in(&mut preview, &new);
+        preview.awaited = self.newly_lacking(old.as_ref(), &new).filter(|_| preview.works_today);
+        if preview.awaited.is_some() {
+            return Ok(preview);
+        }
         preview.failure = failure(old.as_ref(), &new, preview.children.is_empty());
         if preview.failure.is_none() && !preview.children.is_empty() {
             preview.failure = compare::lost_route(&preview.basis.start, &new.store);
@@ -120,7 +127,7 @@ impl Previewer<'_> {
     /// to be recreated, and what follows from its defaults. A fault of the server's, or of our rights, is an error and
     /// no verdict.
     pub fn confirm(&self, preview: &mut Preview) -> Result<(), Problem> {
-        if preview.failure.is_some() || preview.children.is_empty() {
+        if preview.failure.is_some() || preview.awaited.is_some() || preview.children.is_empty() {
             return Ok(());
         }
         let basis = preview.basis.clone();
@@ -138,6 +145,18 @@ impl Previewer<'_> {
             (Some(_), _) => {}
         }
         Ok(())
+    }
+
+    fn newly_lacking(&self, old: Option<&Forecast>, new: &Forecast) -> Option<String> {
+        if let Some(failure) = &new.failure {
+            return (failure.reason == Reason::UnknownKind).then(|| failure.message.clone());
+        }
+        let had = |kind: &Kind| {
+            old.and_then(Forecast::output).is_some_and(|old| old.children.iter().any(|one| one.address.kind == *kind))
+        };
+        let mut added = new.output()?.children.iter().map(|child| &child.address).filter(|address| !had(&address.kind));
+        let cluster = &self.candidate.revision.rules.cluster;
+        added.find_map(|address| Some(cluster.require(&address.kind, || format!("write {address}")).err()?.message))
     }
 
     fn take_in(&self, preview: &mut Preview, new: &Forecast) {
@@ -170,6 +189,7 @@ impl Preview {
     /// `grouping` tells which parents change alike.
     pub fn effect(&self, grouping: &mut Grouping) -> Effect {
         match (&self.failure, self.children.is_empty()) {
+            _ if self.awaited.is_some() => Effect::Fails,
             (Some(_), _) if self.works_today => Effect::Fails,
             // What fails under both revisions is written by neither.
             (Some(_), _) | (None, true) => Effect::Unchanged,

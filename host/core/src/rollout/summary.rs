@@ -67,7 +67,11 @@ impl Summary {
 
     pub fn add(&mut self, preview: Preview) {
         self.changed_by_default.extend(preview.is_changed_by_default.then(|| preview.parent.clone()));
-        if preview.failure.is_none() && preview.children.is_empty() && preview.catalog.is_empty() {
+        if preview.failure.is_none()
+            && preview.awaited.is_none()
+            && preview.children.is_empty()
+            && preview.catalog.is_empty()
+        {
             return self.unchanged += 1;
         }
         let (at, values_differ) = self.grouping.place(&preview);
@@ -154,8 +158,10 @@ impl Preview {
 
 /// Which fields change, and to what.
 pub(super) fn fingerprint(preview: &Preview) -> (String, String) {
-    let (mut shape, mut values) =
-        (format!("{}", preview.failure.is_some()), preview.generalise(preview.failure.as_deref().unwrap_or_default()));
+    let (mut shape, mut values) = (
+        format!("{} {}", preview.failure.is_some(), preview.awaited.is_some()),
+        preview.generalise(preview.failure.as_deref().unwrap_or_default()),
+    );
     let mut add = |label: String, fields: &[FieldChange], is_catalog: bool| {
         shape.push_str(&label);
         for FieldChange { path, from, to } in fields {

@@ -7,7 +7,11 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     json::{self, items, members},
-    k8s::{builtin::Type, fields::follow, request::without_preconditions},
+    k8s::{
+        builtin::Type,
+        fields::{follow, is_applied_by},
+        request::without_preconditions,
+    },
 };
 
 /// The object after a forced apply of `body`.
@@ -47,10 +51,6 @@ pub fn edited(old: &Value, patch: &Value, manager: &str) -> Value {
     let changed = part_of(&field_set(&content(&new), &new, Type::of(&new)), Some(&old), &new, false);
     let entry = json!({ "manager": manager, "operation": "Update", "fieldsV1": changed.unwrap_or_else(|| json!({})) });
     with_entries(new, &old, earlier, entry)
-}
-
-fn is_applied_by(entry: &Value, manager: &str) -> bool {
-    entry["manager"] == manager && entry["operation"] == "Apply" && entry["subresource"].is_null()
 }
 
 fn take_entries(object: &mut Value, is_ours: impl Fn(&Value) -> bool) -> (Vec<Value>, Vec<Value>) {

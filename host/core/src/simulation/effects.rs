@@ -10,14 +10,16 @@ use crate::{
     guest::{needs::Query, program::Transcript, secrets::Recipe},
     json,
     k8s::{
+        fields,
         kind::{Address, Kind, Name},
         names,
         object::{Live, Object},
+        part::Part,
         rejection::{ApiError, ApiResult, Meaning},
         request::{DryRun, Request, without_preconditions},
     },
     problem::Problem,
-    reconcile::{Call, Effects, status::plugin_fields},
+    reconcile::{Call, Effects, is_in_the_way, status::plugin_fields},
 };
 
 impl Effects for Simulation<'_> {
@@ -158,9 +160,26 @@ impl Simulation<'_> {
         Ok(stored)
     }
 
+    /// Whether the upstream refuses an apply only since it still has an object or a default that the memory hasn't.
+    fn is_mended_in_memory(&self, address: &Address, real: Option<&Object>, body: &Value, error: &ApiError) -> bool {
+        let (kind, manager) = (&address.kind, names::manager(&self.revision.rules.plugin));
+        let is_freed = |write: &Written| {
+            let blocks =
+                |object: &Option<Arc<Object>>| object.as_ref().is_some_and(|one| is_in_the_way(one, body, error));
+            write.address.kind.is(kind) && blocks(&write.before) && !blocks(&write.after)
+        };
+        let has_claimed = real
+            .zip(self.store.get(address))
+            .is_some_and(|(real, stored)| fields::applied_by(real, &manager) != fields::applied_by(&stored, &manager));
+        self.trace.writes.iter().any(is_freed)
+            || (has_claimed
+                && error.meaning() == Meaning::Invalid
+                && self.upstream.dry_run(DryRun::Replace { kind, body }).is_ok())
+    }
+
     /// Puts a write to the upstream, which knows nothing of what has been written in memory before it.
     fn ask_upstream(&mut self, request: DryRun) -> ApiResult<Option<Object>> {
-        let (DryRun::Apply { kind, body } | DryRun::Create { kind, body }) = request;
+        let (kind, body) = request.parts();
         let address = Address { kind: kind.clone(), name: Name::of(body) };
         let real = self.underneath.get(&address).cloned().flatten();
         let is_replaced = self.trace.writes.iter().any(|write| write.after.is_none() && write.address.is(&address));
@@ -172,7 +191,8 @@ impl Simulation<'_> {
         }
         // The real object's status may have moved on since it was read, so only its UID guards the write.
         let mut body = without_preconditions(body);
-        let answer = match (request, real) {
+        let answer = match (request, &real) {
+            (DryRun::Replace { .. }, _) => return self.upstream.dry_run(DryRun::Replace { kind, body: &body }),
             (DryRun::Create { .. }, _) => self.upstream.dry_run(DryRun::Create { kind, body: &body }),
             (DryRun::Apply { .. }, real) => {
                 real.iter().for_each(|real| body["metadata"]["uid"] = real.uid.as_str().into());
@@ -180,9 +200,15 @@ impl Simulation<'_> {
             }
         };
         let Err(error) = answer else { return answer };
+        if self.is_mended_in_memory(&address, real.as_deref(), &body, &error) {
+            return Ok(None);
+        }
         let is_later_round = !self.trace.outputs.is_empty();
         match error.meaning() {
             // It may need a child that exists only in memory, or hold a value that was only imagined.
+            _ if error.is_admissions() && self.trace.writes.iter().any(|write| may_mend(write, &error)) => {
+                return Ok(None);
+            }
             Meaning::Forbidden if is_later_round && !error.is_lack_of_rights() => return Ok(None),
             Meaning::Invalid if is_later_round && self.imagination == Some(Imagination::Generous) => return Ok(None),
             // Its namespace is a child too, and is yet to be made. Or things have moved on, as they will again.
@@ -195,4 +221,11 @@ impl Simulation<'_> {
         }
         Err(error)
     }
+}
+
+/// Whether admission's refusal names a child that has been written in memory, as that of a Pod names its account.
+fn may_mend(write: &Written, error: &ApiError) -> bool {
+    let (message, Address { kind, name }) = (error.to_string(), &write.address);
+    let why = message.split_once(": ").map_or("", |(_, why)| why);
+    Part::of(kind).may_mend(write.before.is_none()) && (why.contains(&name.name) || kind.name == "LimitRange")
 }

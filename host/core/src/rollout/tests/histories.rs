@@ -420,7 +420,7 @@ impl<'a> History<'a> {
         while !(self.tick() && self.apps.iter().all(|app| app.runs == self.wanted)) {
             assert!(self.now < CALM, "a good revision never finishes: {:?}", self.ledger.placement);
             // New apps keep coming, more often than a bake.
-            if self.now % 3 == 0 && self.apps.len() < 40 {
+            if self.now.is_multiple_of(3) && self.apps.len() < 40 {
                 self.create();
             }
         }

@@ -1,0 +1,56 @@
+//! What a plugin is told of the cluster that it renders for.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    k8s::kind::Kind,
+    problem::{Problem, Reason},
+};
+
+#[derive(Debug, Clone, PartialEq, Hash, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ClusterFacts {
+    /// As the API server gives it, such as `v1.34.1`.
+    pub version: String,
+    /// Those of the plugin's kinds that aren't served, each as [`label`] spells it.
+    pub lacks: BTreeSet<String>,
+}
+
+/// With no cluster to ask: the version whose kinds are built in, and nothing lacking.
+impl Default for ClusterFacts {
+    fn default() -> Self {
+        Self { version: "v1.34.0".into(), lacks: BTreeSet::new() }
+    }
+}
+
+/// Such as `apps/v1/Deployment`.
+pub fn label(kind: &Kind) -> String {
+    format!("{}/{}", kind.api_version, kind.name)
+}
+
+impl ClusterFacts {
+    /// Whether only the patch version differs from the default.
+    pub fn is_usual(&self) -> bool {
+        self.lacks.is_empty() && self.version.split('.').take(2).eq(Self::default().version.split('.').take(2))
+    }
+
+    pub fn serves(&self, kind: &Kind) -> bool {
+        self.lacks.is_empty() || !self.lacks.contains(&label(kind))
+    }
+
+    /// Fails if the kind isn't served. `doing` completes "can't …".
+    pub fn require(&self, kind: &Kind, doing: impl FnOnce() -> String) -> Result<(), Problem> {
+        if self.serves(kind) {
+            return Ok(());
+        }
+        let message = format!(
+            "can't {} until the cluster serves {} in {}. Install that kind's CRD",
+            doing(),
+            kind.plural,
+            kind.api_version
+        );
+        Err(Problem::new(Reason::UnknownKind, message))
+    }
+}
