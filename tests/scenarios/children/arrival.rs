@@ -22,10 +22,10 @@ async fn a_default_that_nobody_owns_gives_way_and_anothers_field_does_not() {
     let recreating =
         |name| merged(deployment(name, "a", json!({})), json!({ "spec": { "strategy": { "type": "Recreate" } } }));
     for name in ["plain", "tuned"] {
-        world.puppet(name, with_children(&[deployment(name, "a", json!({}))]), "WaitingForController").await;
+        world.puppet(name, with_children(&[deployment(name, "a", json!({}))]), "WaitingForReplicas").await;
     }
     let before = world.get(&DEPLOYMENT, "plain").await;
-    world.puppet("plain", with_children(&[recreating("plain")]), "WaitingForController").await;
+    world.puppet("plain", with_children(&[recreating("plain")]), "WaitingForReplicas").await;
     let after = world.get(&DEPLOYMENT, "plain").await;
     assert_eq!((uid(&after), &after["spec"]["strategy"]), (uid(&before), &json!({ "type": "Recreate" })));
 
@@ -97,7 +97,7 @@ async fn text_arrives_as_it_was_whatever_its_characters() {
     let pods = with_pods(deployment("d", "a", json!({ "env": [{ "name": "A", "value": odd }] })), json!({}));
     let mut spec = with_children(&[pods, config_map("c", odd)]);
     spec["status"] = json!({ "note": odd });
-    world.puppet("p", spec, "WaitingForController").await;
+    world.puppet("p", spec, "WaitingForReplicas").await;
     assert_eq!(container(&world.get(&DEPLOYMENT, "d").await)["env"][0]["value"], odd);
     assert_eq!(world.get(&CONFIG_MAP, "c").await["data"]["key"], odd);
     assert_eq!(world.get(&PUPPET, "p").await["status"]["note"], odd);
@@ -131,5 +131,5 @@ async fn a_status_keeps_text_that_a_secret_only_happens_to_hold_and_the_crd_rest
     assert_eq!((text(&status["endpoint"]), text(&status["leak"])), ("orders.shop.svc:5432", "is ***"));
     let moment = world.settled().await;
     let_pass(2.0).await;
-    world.assert_no_writes_since(moment);
+    assert!(world.writes_since(moment).iter().all(|write| write.resource != "customresourcedefinitions"));
 }

@@ -1,5 +1,8 @@
 //! Every kind that the API server lets anyone write, through the template plugin.
 
+use std::panic::AssertUnwindSafe;
+
+use futures::FutureExt;
 use operon_core::json::remove;
 use serde::Deserialize;
 
@@ -20,7 +23,8 @@ struct Case {
 }
 
 /// What makes two creates of one object differ.
-const VOLATILE: [&str; 9] = [
+const VOLATILE: [&str; 10] = [
+    "/metadata/ownerReferences/0/blockOwnerDeletion",
     "/status",
     "/metadata/uid",
     "/metadata/resourceVersion",
@@ -100,10 +104,12 @@ impl Walk<'_> {
         assert_ne!(condition(&holder, "Drifted")["status"], "True", "{holder}");
     }
 
-    /// Has the child become this, and returns it once the controllers have had their say.
+    /// Has the child become this, and returns what is stored.
     async fn store(&self, child: &Value) -> Value {
         self.ask_for(Some(child)).await;
-        self.world.get(self.kind, text(&child["metadata"]["name"])).await
+        let stored = self.world.get(self.kind, text(&child["metadata"]["name"])).await;
+        assert!(stored.is_object(), "{} is Ready without its child", self.world.get(&HOLDER, &self.holder).await);
+        stored
     }
 
     async fn run(&self, case: &Case) -> Value {
@@ -148,10 +154,18 @@ async fn every_kind_ends_as_a_fresh_create_would_and_then_rests() {
     world.run_pods().await;
     let walks = kinds.iter().enumerate().map(async |(at, kind)| {
         let holder = format!("{}-{at}", kind.name.to_lowercase());
-        (kind, Walk { world: &world, kind, holder }.run(case_of(kind)).await)
+        let walk = Walk { world: &world, kind, holder };
+        // So that one run shows every kind that fails.
+        AssertUnwindSafe(walk.run(case_of(kind))).catch_unwind().await.ok().map(|end| (kind, end))
     });
-    let ends = futures::future::join_all(walks).await;
+    let ends: Vec<_> = futures::future::join_all(walks).await.into_iter().flatten().collect();
+    assert_eq!(ends.len(), kinds.len());
 
+    // The API server takes a while to accept this flag for a new CRD.
+    for (kind, end) in &ends {
+        let blocks = |child: &Value| child["metadata"]["ownerReferences"][0]["blockOwnerDeletion"] == true;
+        world.until(kind, text(&end["metadata"]["name"]), blocks).await;
+    }
     let moment = world.settled().await;
     host.stop().await;
     let host = world.host(&[]).await;

@@ -101,8 +101,8 @@ pub fn ignored_change(body: &Value, live: &Value, ours: &Value) -> Option<String
             Some("finalizers").filter(|name| is_set(name) && own(new) != own(old))
         }
         ("certificates.k8s.io/v1", "CertificateSigningRequest") => {
-            let names = ["request", "signerName", "usages", "expirationSeconds"];
-            names.into_iter().filter(is_set).find(|name| new[name] != old[name])
+            // The server records no owner of these.
+            ["request", "signerName", "usages", "expirationSeconds"].into_iter().find(|name| new[name] != old[name])
         }
         _ => None,
     };

@@ -14,7 +14,9 @@ use crate::{
 /// A type, one of its fields, the field whose default follows from that, and what of the first it depends on.
 type Derivation = (&'static str, &'static str, &'static str, fn(&Value) -> Value);
 
-const DERIVED: [Derivation; 9] = [
+const DERIVED: [Derivation; 11] = [
+    ("core.v1.NodeSpec", "podCIDR", "podCIDRs", Value::clone),
+    ("core.v1.NodeSpec", "podCIDRs", "podCIDR", Value::clone),
     ("core.v1.PodSpec", "serviceAccountName", "serviceAccount", Value::clone),
     ("core.v1.PodSpec", "serviceAccount", "serviceAccountName", Value::clone),
     ("core.v1.Container", "image", "imagePullPolicy", is_latest),

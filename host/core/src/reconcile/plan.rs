@@ -114,21 +114,27 @@ pub fn additions(output: &Output, live: &[Live], manager: &str) -> Option<Proble
 
 /// The fixed values that the output has dropped, and that the API server keeps.
 pub fn retentions(output: &Output, live: &[Live], manager: &str) -> Option<Problem> {
-    output.children.iter().filter(|child| child.address.kind.is(&Kind::SERVICE)).find_map(|child| {
+    output.children.iter().find_map(|child| {
         let live = &live.iter().find(|live| live.is_at(&child.address))?.object;
-        let owned = live.managed_fields();
-        let mut body =
-            ["odePort\"", "f:clusterIP"].iter().any(|field| owned.contains(field)).then(|| child.object.clone())?;
-        hand_over(&mut body, child, live, manager);
-        let kept = allocated::retain(&mut body, &live.value(), &fields::applied_by(live, manager));
+        let kept = Some(retained(child, live, manager)).filter(|kept| !kept.is_empty())?;
         let message = format!(
             "{} still has {}, which the plugin has dropped: the API server keeps that until the Service is made anew. \
              Delete the Service, or let the plugin recreate it",
             child.address,
             kept.join(" and ")
         );
-        (!kept.is_empty()).then(|| Problem::new(Reason::FieldKept, message))
+        Some(Problem::new(Reason::FieldKept, message))
     })
+}
+
+fn retained(child: &Child, live: &Object, manager: &str) -> Vec<String> {
+    let owned = if child.address.kind.is(&Kind::SERVICE) { live.managed_fields() } else { String::new() };
+    if !["odePort\"", "f:clusterIP"].iter().any(|field| owned.contains(field)) {
+        return Vec::new();
+    }
+    let mut body = child.object.clone();
+    hand_over(&mut body, child, live, manager);
+    allocated::retain(&mut body, &live.value(), &fields::applied_by(live, manager))
 }
 
 pub fn plan<'a>(output: &'a Output, situation: Situation<'a>) -> Plan<'a> {
@@ -142,6 +148,10 @@ pub fn plan<'a>(output: &'a Output, situation: Situation<'a>) -> Plan<'a> {
             && !Keep::of(&live.object).when_omitted
             // Other controllers copy a child's labels and annotations, and a few its owner too. They don't apply as us.
             && !fields::applied_by(&live.object, situation.manager).is_null()
+            // One object can be served under two groups, as an Event is.
+            && !situation.live.iter().any(|twin| {
+                twin.kind.name == live.kind.name && twin.object.name == live.object.name && twin.object.uid == live.object.uid && output.wants(twin)
+            })
     };
     Plan { steps, prune: situation.live.iter().filter(is_unwanted).collect() }
 }
@@ -170,6 +180,8 @@ pub fn decide<'a>(child: &Child, situation: Situation<'a>) -> Action<'a> {
     let mut write = Write::new(child, situation, situation.can_block_deletion || blocks);
     let same_content = live.annotation(names::CONTENT_DIGEST)
         == child.object["metadata"]["annotations"][names::CONTENT_DIGEST].as_str();
+    // A receipt doesn't tell that recreation has been allowed since.
+    let same_content = same_content && (!child.recreate || retained(child, live, situation.manager).is_empty());
     if same_content && situation.receipts.get(&child.key) == Some(&receipt(child, &write, live, situation.manager)) {
         return Action::Unchanged;
     }
