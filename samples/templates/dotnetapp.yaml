@@ -172,7 +172,7 @@ prelude: |
   {% set patched = unhooked | patch(values.podTemplatePatch) | patch(spec | dig("podTemplatePatch", {})) %}
   {% set hook = patched | dig("spec.containers", []) | selectattr("name", "eq", "app") | first | dig("lifecycle.preStop") %}
   {% set seconds = [5, patched | dig("spec.terminationGracePeriodSeconds", 5)] | min %}
-  {% set drains = hook == {} and seconds > 0 and not (cluster.major == 1 and cluster.minor < 30) %}
+  {% set drains = hook == {} and seconds > 0 and cluster.minor is not none and (cluster.major > 1 or cluster.minor >= 30) %}
   {% set drain = {"containers": [{"name": "app", "lifecycle": {"preStop": {"sleep": {"seconds": seconds}}}}]} if drains else {} %}
   {% set url = "http://" ~ metadata.name ~ "." ~ metadata.namespace ~ ".svc." ~ values.clusterDomain %}
 

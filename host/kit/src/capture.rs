@@ -124,7 +124,7 @@ pub fn case(
     let mut case = json!({
         "pluginName": rules.plugin,
         "grants": Some(&rules.grants).filter(|grants| **grants != Default::default()),
-        "cluster": Some(&rules.cluster).filter(|cluster| !cluster.is_usual()),
+        "cluster": rules.cluster,
         "parent": parent,
         "observed": children.iter().map(|(key, live)| (*key, disguise.object(&live.object))).collect::<Value>(),
         "related": related.collect::<BTreeMap<_, _>>().into_values().collect::<Value>(),

@@ -83,8 +83,8 @@ pub struct Replay {
 impl Replay {
     pub fn new(plugin: Rc<PluginUnderTest>, first: &CaseStep) -> Self {
         let name = first.plugin_name.as_ref().unwrap_or(&plugin.program.description.name);
-        let rules =
-            Rules { grants: first.grants.clone().unwrap_or_default(), ..Rules::new(name, names::DEFAULT_NAMESPACE) };
+        let (grants, cluster) = (first.grants.clone().unwrap_or_default(), facts::ClusterFacts::unknown());
+        let rules = Rules { grants, cluster, ..Rules::new(name, names::DEFAULT_NAMESPACE) };
         Self { plugin, rules, checks_kinds: true, store: None, related: Vec::new(), secrets: Values::new() }
     }
 

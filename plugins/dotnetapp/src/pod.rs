@@ -76,7 +76,7 @@ fn drain_seconds(app: &App) -> Option<i64> {
     apply_patches(app, &mut patched);
     let container = items(&patched["spec"]["containers"]).iter().find(|container| container["name"] == "app")?;
     let is_ours = container["lifecycle"]["preStop"] == json!({});
-    let has_sleep_action = !app.cluster.is_older_than(1, 30);
+    let has_sleep_action = app.cluster.minor().is_some() && !app.cluster.is_older_than(1, 30);
     // The API server refuses a sleep that outlasts the grace period.
     let seconds = patched["spec"]["terminationGracePeriodSeconds"].as_i64().unwrap_or(DRAIN_SECONDS).min(DRAIN_SECONDS);
     (is_ours && has_sleep_action && seconds > 0).then_some(seconds)

@@ -3,7 +3,7 @@ use operon_sdk::testing::{Case, State};
 use super::*;
 
 fn app(spec: Value, config: Value) -> Case<DotnetApp> {
-    Case::new(spec).named("shop", "greeter").config(config)
+    Case::new(spec).named("shop", "greeter").cluster_version("v1.34.0").config(config)
 }
 
 fn child(app: &Case<DotnetApp>, key: &str) -> Value {
@@ -244,7 +244,7 @@ fn an_adopted_ports_name_outlasts_the_deployment_and_the_main_port_is_listed_onc
 
 #[test]
 fn the_pause_before_a_stop_is_left_out_where_the_server_has_no_sleep_action() {
-    for (version, pauses) in [("v1.29.9-eks-abc", false), ("v1.30.0", true), ("v1.34.3", true), ("", true)] {
+    for (version, pauses) in [("v1.29.9-eks-abc", false), ("v1.30.0", true), ("v1.34.3", true), ("", false)] {
         let pod = &child(&three_replicas().cluster_version(version), "deployment")["spec"]["template"]["spec"];
         assert_eq!(pod["containers"][0]["lifecycle"].is_object(), pauses, "{version}");
     }

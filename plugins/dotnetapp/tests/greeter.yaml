@@ -1,5 +1,6 @@
 name: from creation to a failed rollout
 plugin: builtin:dotnetapp
+cluster: { version: v1.34.0 }
 parent: ../../../samples/greeter.yaml
 expect:
   snapshot: true

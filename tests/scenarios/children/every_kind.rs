@@ -161,19 +161,15 @@ async fn every_kind_ends_as_a_fresh_create_would_and_then_rests() {
     let ends: Vec<_> = futures::future::join_all(walks).await.into_iter().flatten().collect();
     assert_eq!(ends.len(), kinds.len());
 
-    // The API server takes a while to accept this flag for a new CRD.
-    for (kind, end) in &ends {
-        let blocks = |child: &Value| child["metadata"]["ownerReferences"][0]["blockOwnerDeletion"] == true;
-        world.until(kind, text(&end["metadata"]["name"]), blocks).await;
-    }
-    let moment = world.settled().await;
+    let moment = world.settled_with(&kinds).await;
     host.stop().await;
     let host = world.host(&[]).await;
     host.metric_reaches("operon_reconciles_total", &["holder"], kinds.len() as f64).await;
     world.assert_no_writes_since(moment);
 
     world.k("delete holders --all").await;
-    for (kind, end) in ends {
+    // The garbage collector leaves Events to expire.
+    for (kind, end) in ends.iter().filter(|(kind, _)| kind.name != "Event") {
         world.goes(kind, text(&end["metadata"]["name"])).await;
     }
 }

@@ -34,7 +34,7 @@ async fn owners_who_deploy_again_and_a_fleet_that_is_down_give_a_bad_revision_tw
 #[tokio::test]
 async fn what_would_get_past_the_waves_is_stopped_before_them() {
     let (world, _host) = shops(2, &json!({}), json!({})).await;
-    let quiet = world.settled().await;
+    let quiet = world.settled_with(&[DEPLOYMENT, SERVICE]).await;
     install(&world, &json!({ "values": { "label": "sohp" } })).await;
     plugin_says(&world, "PreflightFailed", &["the Service shop-0 would select none of its pods"]).await;
 

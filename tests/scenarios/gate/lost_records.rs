@@ -25,7 +25,7 @@ async fn a_refused_revision_and_an_unapproved_prune_still_wait_once_the_ledger_o
     world.plugin_becomes("shop", "RolledBack").await;
     ready(&world, 3).await;
 
-    let quiet = world.settled().await;
+    let quiet = world.settled_with(&[DEPLOYMENT, SERVICE]).await;
     host.stop().await;
     world.delete(&CONFIG_MAP, LEDGER).await;
     let _host = world.host(&[]).await;
@@ -54,7 +54,7 @@ async fn a_running_host_writes_back_what_is_lost_and_the_advice_mends_what_it_ca
     install(&world, &with_proxy("proxy:2")).await;
     world.plugin_becomes("shop", "AwaitingApproval").await;
     let blobs = async || world.list(&CONFIG_MAP, "operon.dev/blob").await.len();
-    let (stored, quiet) = (blobs().await, world.settled().await);
+    let (stored, quiet) = (blobs().await, world.settled_with(&[DEPLOYMENT, SERVICE]).await);
     world.k(DELETE_BLOBS).await;
     eventually("the blobs", async || when(blobs().await, |count| *count == stored)).await;
     for damage in [json!({ "ledger": "{\"serv" }), json!({ "ledger": "{}" }), first.clone()] {

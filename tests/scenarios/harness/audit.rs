@@ -6,9 +6,10 @@ use std::{
 };
 
 use jiff::Timestamp;
+use operon_core::k8s::names;
 use operon_devcluster::Cluster;
 
-use super::{Value, World, let_pass, repository, text};
+use super::{Kind, Value, World, eventually, let_pass, repository, text, when};
 
 pub fn flags() -> Vec<String> {
     vec![
@@ -109,6 +110,17 @@ impl World {
             "the writes never stop: {:#?}",
             self.writes_since(Timestamp::now() - jiff::SignedDuration::from_secs(2))
         );
+    }
+
+    /// As [`World::settled`], for a new CRD. The host adds a flag to its children once the API server accepts that.
+    pub async fn settled_with(&self, kinds: &[Kind]) -> Timestamp {
+        let lacks_it = |child: &Value| child["metadata"]["ownerReferences"][0]["blockOwnerDeletion"] == false;
+        for kind in kinds {
+            let look =
+                async || when(self.list(kind, names::MANAGED_BY).await, |children| !children.iter().any(lacks_it));
+            eventually("blockOwnerDeletion", look).await;
+        }
+        self.settled().await
     }
 
     #[track_caller]

@@ -179,6 +179,7 @@ fn as_the_job_controller_writes(status: &mut Value) {
 
 async fn run_both(world: &World, plugin: &Rc<PluginUnderTest>, mut steps: Vec<CaseStep>, namespace: &str, title: &str) {
     world.apply(&object(&Kind::NAMESPACE, namespace, json!({}))).await;
+    steps[0].cluster.get_or_insert_default();
     let first = steps[0].parent.as_mut().unwrap();
     let name = format!("{namespace}/{}", first["metadata"]["name"].as_str().unwrap_or("example"));
     *first = object(plugin.kind(), &name, first.take());

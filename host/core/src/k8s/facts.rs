@@ -15,6 +15,7 @@ pub struct ClusterFacts {
     /// As the API server gives it, such as `v1.34.1`.
     pub version: String,
     /// Those of the plugin's kinds that aren't served, each as [`label`] spells it.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub lacks: BTreeSet<String>,
 }
 
@@ -31,9 +32,9 @@ pub fn label(kind: &Kind) -> String {
 }
 
 impl ClusterFacts {
-    /// Whether only the patch version differs from the default.
-    pub fn is_usual(&self) -> bool {
-        self.lacks.is_empty() && self.version.split('.').take(2).eq(Self::default().version.split('.').take(2))
+    /// For a test case that says nothing of its cluster, which then renders the same under every release.
+    pub fn unknown() -> Self {
+        Self { version: String::new(), ..Self::default() }
     }
 
     pub fn serves(&self, kind: &Kind) -> bool {
