@@ -23,6 +23,7 @@ mod offline;
 mod operating;
 mod plugins;
 mod previews;
+mod reach;
 mod released;
 mod rollouts;
 mod sandbox;

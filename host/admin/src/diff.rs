@@ -15,7 +15,8 @@ use std::{
 use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 use operon_client::{
-    api,
+    api::{self, Filter},
+    parents::newcomers,
     upstream::{DryRuns, Reads},
 };
 use operon_core::{
@@ -56,6 +57,14 @@ pub async fn run(
         (plugin.cluster, &plugin.name, &plugin.ledger, &candidate.program.description);
     let (loaded, kind, started) = (plugin.all_loaded().await?, &description.crd.kind, Instant::now());
     let (mut parents, children) = (plugin.parents(kind).await?, plugin.children("").await?);
+    let mut subjects = Vec::new();
+    if let Some(attach) = &description.attach {
+        let selected = cluster.list(&attach.kind, &Filter::labelled("", attach.selector.as_str())).await?;
+        let selected: Vec<_> = selected.into_iter().map(Arc::new).collect();
+        parents.extend(newcomers(attach, (kind, &names::manager(name)), &parents, &selected));
+        parents.sort_by(|a, b| a.name.cmp(&b.name));
+        subjects.extend(selected.into_iter().map(|object| Live { kind: attach.kind.clone(), object }));
+    }
     parents.retain(|parent| !parent.deleting);
     let (all_parents, listed, mut summary) = (parents.clone(), started.elapsed(), Summary::default());
     if let Some(wanted) = only {
@@ -64,7 +73,9 @@ pub async fn run(
             bail!("there is no {} {wanted}", kind.name);
         }
     }
-    let (reads, own) = (Reads::new(plugin.api()), |parent: &Object| loaded.get(&plugin.revision_of(&parent.name)?.id));
+    let (reads, own) = (Reads::new(plugin.api()).knowing(subjects), |parent: &Object| {
+        loaded.get(&plugin.revision_of(&parent.name)?.id)
+    });
     let on_resuming = |parent: &Arc<Object>| {
         let lines = block_in_place(|| Some(on_resuming(own(parent)?, &reads, parent, &children.of(parent, kind))))?;
         (!lines.is_empty()).then(|| (parent.name.clone(), lines))
@@ -96,7 +107,7 @@ pub async fn run(
         started.elapsed() - listed
     );
 
-    let wanted = rights::wanted(cluster, name, kind, &description.reach(), ledger);
+    let wanted = rights::wanted(cluster, name, kind, &description.reach().and(candidate.rules.grants.reach()), ledger);
     let mut rbac = match rights::differences(cluster, name, &wanted).await {
         Err(error) if error.downcast_ref().is_some_and(|error: &api::Error| error.meaning() == Meaning::Forbidden) => {
             unchecked.push(format!("changes to the RBAC aren't shown: {error:#}"));

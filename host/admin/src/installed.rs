@@ -11,8 +11,9 @@ use operon_client::{
 };
 use operon_core::{
     digest::Digest,
-    guest::{crd::Crd, program::Program, rules::Rules},
+    guest::{attachment, crd::Crd, program::Program, rules::Rules},
     k8s::{
+        far,
         kind::{Kind, Name},
         names,
         object::{Live, Object},
@@ -52,7 +53,9 @@ impl Families {
     pub fn of(&self, parent: &Object, kind: &Kind) -> Vec<Live> {
         let found = [&parent.uid, &names::parent(kind, &parent.name)].map(|family| self.0.get(family));
         let is_its = |live: &&Live| live.object.parent_name(kind).as_ref() == Some(&parent.name);
-        found.into_iter().flatten().flatten().filter(is_its).cloned().collect()
+        let mut children = found.into_iter().flatten().flatten().filter(is_its).cloned().collect();
+        far::retain_own(&mut children, parent, kind);
+        children
     }
 }
 
@@ -80,10 +83,14 @@ impl<'a> InstalledPlugin<'a> {
         Ok(ledgers.iter().filter_map(served).collect())
     }
 
-    /// The Plugin that serves a kind, under any name that kubectl takes for it.
+    /// The Plugin that serves a kind, under any name that kubectl takes for it, or else the one that is attached to it.
     pub async fn of_kind(cluster: &'a Cluster, word: &str) -> Result<Self> {
         let all = Self::all(cluster).await?;
-        match all.iter().filter(|(_, crd)| crd.answers_to(word)).collect::<Vec<_>>()[..] {
+        let found = |is_it: fn(&Crd, &str) -> bool| Vec::from_iter(all.iter().filter(|(_, crd)| is_it(crd, word)));
+        match Some(found(Crd::answers_to))
+            .filter(|serving| !serving.is_empty())
+            .unwrap_or_else(|| found(Crd::is_attached_to))[..]
+        {
             [(name, _)] => Self::named(cluster, name).await,
             [] => bail!("no Plugin serves `{word}`{}", suggest::hint(word, all.iter().map(|(_, crd)| &*crd.kind.name))),
             [(_, one), (_, other), ..] => {
@@ -153,6 +160,7 @@ impl<'a> InstalledPlugin<'a> {
     pub async fn parent(&self, name: &Name) -> Result<Object> {
         let kind = self.kind()?;
         let name = Name::new(if kind.namespaced { &name.namespace } else { "" }, &name.name);
+        let name = if kind.is_attachment() { attachment::name_for(&name) } else { name };
         self.cluster.get(kind, &name).await?.with_context(|| format!("there is no {} {name}", kind.name))
     }
 
@@ -160,11 +168,16 @@ impl<'a> InstalledPlugin<'a> {
         Ok(self.cluster.list(kind, &Filter::default()).await?.into_iter().map(Arc::new).collect())
     }
 
+    /// Those of one parent at least. It looks beyond the parent's namespace only if it has to.
+    pub async fn children_around(&self, parent: &Object) -> Result<Families> {
+        self.children(if far::listed(parent).is_empty() { &parent.name.namespace } else { "" }).await
+    }
+
     /// In one namespace, or in all for an empty one.
     pub async fn children(&self, namespace: &str) -> Result<Families> {
         let filter = Filter::labelled(namespace, format!("{}={}", names::MANAGED_BY, names::manager(&self.name)));
         let mut families: HashMap<_, Vec<_>> = HashMap::new();
-        for kind in self.ledger.watched_kinds() {
+        for kind in self.ledger.watched_kinds().into_iter().filter(|kind| kind.namespaced || namespace.is_empty()) {
             for child in self.cluster.list(&kind, &filter).await? {
                 if let Some(family) = child.family().map(String::from) {
                     families.entry(family).or_default().push(Live { kind: kind.clone(), object: child.into() });

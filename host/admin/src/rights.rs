@@ -100,9 +100,12 @@ pub fn rights(objects: &[Value]) -> BTreeSet<String> {
             role["kind"] == binding["roleRef"]["kind"] && role["metadata"]["name"] == binding["roleRef"]["name"]
         };
         let holder = if binding["subjects"][0]["name"] == names::HOST { "host  " } else { "plugin" };
+        let is_delegated = text(&binding["roleRef"]["name"]).split(':').any(|part| part == rbac::DELEGATED);
         for rule in objects.iter().filter(is_bound).flat_map(|role| items(&role["rules"])) {
-            let (group, resources) = (list(&rule["apiGroups"]), list(&rule["resources"]));
-            let (resource, subresource) = resources.split_once('/').unwrap_or((&resources, ""));
+            let (group, resources) =
+                (list(&rule["apiGroups"]), list(rule.get("nonResourceURLs").unwrap_or(&rule["resources"])));
+            let (resource, subresource) =
+                resources.split_once('/').filter(|(resource, _)| !resource.is_empty()).unwrap_or((&resources, ""));
             let parts = [("", resource), (".", &group), ("/", subresource), (" named ", &list(&rule["resourceNames"]))];
             let target: String =
                 parts.iter().filter(|(_, part)| !part.is_empty()).flat_map(|(before, part)| [*before, *part]).collect();
@@ -110,7 +113,8 @@ pub fn rights(objects: &[Value]) -> BTreeSet<String> {
                 .as_str()
                 .filter(|_| holder == "plugin")
                 .map(|place| format!(" in {place}"));
-            lines.insert(format!("{holder}  {target}{}: {}", place.unwrap_or_default(), list(&rule["verbs"])));
+            let purpose = if is_delegated { "hands on " } else { "" };
+            lines.insert(format!("{holder}  {purpose}{target}{}: {}", place.unwrap_or_default(), list(&rule["verbs"])));
         }
     }
     lines

@@ -11,8 +11,8 @@ use operon_core::{
         kind::{Kind, Name, url_escape},
         names,
         object::Object,
-        rejection::Rejection,
-        request::{DryRun, Request as Write},
+        rejection::{Meaning, Rejection},
+        request::{DryRun, Propagation, Request as Write},
     },
     problem::truncate,
 };
@@ -248,6 +248,22 @@ impl Api {
         self.merge(kind, &seen.name, &patch).await
     }
 
+    /// Patches the object as it is now, if it still needs that. Returns whether it did.
+    pub async fn amend_latest(
+        &self,
+        kind: &Kind,
+        name: &Name,
+        patch: impl Fn(&Object) -> Option<Value>,
+    ) -> Result<bool> {
+        while let Some((patch, live)) = self.get(kind, name).await?.and_then(|live| Some((patch(&live)?, live))) {
+            match self.amend(kind, &live, patch).await {
+                Err(error) if error.meaning() == Meaning::Stale || error.is_not_found() => {}
+                amended => return amended.map(|_| true),
+            }
+        }
+        Ok(false)
+    }
+
     /// Adds or removes the host's finalizer, unless the object has changed.
     pub async fn set_finalizer(&self, kind: &Kind, seen: &Object, present: bool) -> Result<Object> {
         self.amend(kind, seen, seen.finalizer_patch(present)).await
@@ -287,8 +303,12 @@ impl Api {
 
     /// Deletes exactly the object that was seen. One that is gone already is no error.
     pub async fn delete(&self, kind: &Kind, seen: &Object) -> Result<()> {
+        self.delete_with(Propagation::Background, kind, seen).await
+    }
+
+    pub async fn delete_with(&self, propagation: Propagation, kind: &Kind, seen: &Object) -> Result<()> {
         let options = json!({
-            "propagationPolicy": "Background",
+            "propagationPolicy": propagation,
             "preconditions": { "uid": seen.uid, "resourceVersion": seen.resource_version },
         });
         match self.call(Method::DELETE, kind.path(&seen.name), JSON, Some((JSON, &options))).await {

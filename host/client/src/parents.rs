@@ -1,12 +1,15 @@
 //! Finding a parent's children, and letting parents go.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
-use operon_core::k8s::{
-    kind::{Kind, Name},
-    names,
-    object::{Live, Object},
-    rejection::Meaning,
+use operon_core::{
+    guest::attachment::{self, Attach},
+    k8s::{
+        far,
+        kind::{Kind, Name},
+        names,
+        object::{Live, Object},
+    },
 };
 
 use crate::{
@@ -18,12 +21,36 @@ use crate::{
 pub fn children_of(watches: &[Arc<Watch>], parent: &Object, kind: &Kind) -> Vec<Live> {
     let (families, mut children) = ([&parent.uid, &names::parent(kind, &parent.name)], Vec::new());
     for watch in watches {
-        // An owner reference that crosses namespaces is void, and anyone could write one.
         let found = families.iter().flat_map(|family| watch.owned_by(family));
-        let near = found.filter(|object| !kind.namespaced || object.name.namespace == parent.name.namespace);
-        children.extend(near.map(|object| Live { kind: watch.kind.clone(), object }));
+        children.extend(found.map(|object| Live { kind: watch.kind.clone(), object }));
     }
+    far::retain_own(&mut children, parent, kind);
     children
+}
+
+/// The attachments that a revision would add to these parents, as they would be stored.
+pub fn newcomers(
+    attach: &Attach,
+    (kind, manager): (&Kind, &str),
+    parents: &[Arc<Object>],
+    subjects: &[Arc<Object>],
+) -> Vec<Arc<Object>> {
+    let known: HashSet<_> = parents.iter().map(|parent| &parent.name).collect();
+    let new = subjects.iter().filter(|subject| !known.contains(&attachment::name_for(&subject.name)));
+    new.filter(|subject| attach.selects(subject, manager))
+        .filter_map(|subject| attach.imagined(kind, subject).map(Arc::new))
+        .collect()
+}
+
+/// Takes the host's finalizer off a parent, and first off its subject if it has one. False if it had none.
+pub async fn release_parent(api: &Api, plugin: &str, kind: &Kind, parent: &Object) -> api::Result<bool> {
+    let without = |finalizer: String| {
+        move |live: &Object| live.is_held_by(&finalizer).then(|| live.patch_of_finalizer(&finalizer, false))
+    };
+    if let Some(subject) = attachment::subject_of(parent, kind) {
+        api.amend_latest(&subject.kind, &subject.name, without(names::subject_finalizer(plugin))).await?;
+    }
+    api.amend_latest(kind, &parent.name, without(names::FINALIZER.into())).await
 }
 
 /// Takes the host's finalizer off every parent, and returns how many had it. A CRD that another Plugin serves now is
@@ -33,22 +60,17 @@ pub async fn release_parents(own: &Api, as_plugin: &Api, plugin: &str, kind: &Ki
     if crd.is_none_or(|crd| crd.annotation(names::PLUGIN).is_some_and(|holder| holder != plugin)) {
         return Ok(0);
     }
-    let mut released = 0;
-    for mut parent in as_plugin.list_metadata(kind, &Filter::default()).await? {
-        while parent.has_finalizer() {
-            match as_plugin.set_finalizer(kind, &parent, false).await {
-                Ok(_) => released += 1,
-                Err(error) if error.meaning() == Meaning::Stale => {
-                    if let Some(current) = as_plugin.get(kind, &parent.name).await? {
-                        parent = current;
-                        continue;
-                    }
-                }
-                Err(error) if error.is_not_found() => {}
-                Err(error) => return Err(error),
-            }
-            break;
-        }
+    let (all, mut released) = (Filter::default(), 0);
+    // An attachment's spec says what its subject is.
+    let parents = if kind.is_attachment() {
+        as_plugin.list(kind, &all).await?
+    } else {
+        as_plugin.list_metadata(kind, &all).await?
+    };
+    for parent in parents.iter().filter(|parent| parent.has_finalizer()) {
+        let is_released = (!kind.is_attachment() && as_plugin.set_finalizer(kind, parent, false).await.is_ok())
+            || release_parent(as_plugin, plugin, kind, parent).await?;
+        released += usize::from(is_released);
     }
     Ok(released)
 }

@@ -37,6 +37,12 @@ impl Reads {
     pub fn new(api: Api) -> Self {
         Self { api, runtime: Handle::current(), answers: Mutex::default() }
     }
+
+    /// Spares the requests for these objects by their names.
+    pub fn knowing(self, known: impl IntoIterator<Item = Live>) -> Self {
+        self.answers.lock().extend(known.into_iter().map(|live| (Query::named(&live.address()), vec![live])));
+        self
+    }
 }
 
 impl Upstream for Reads {

@@ -6,8 +6,9 @@ use crate::{
     guest::{
         contract,
         description::Description,
+        grants::{Grants, Namespaces},
         output::Output,
-        rules::{Grants, Rules},
+        rules::Rules,
     },
     k8s::{kind::Kind, object::Object},
 };
@@ -58,14 +59,12 @@ pub fn config_map(name: &str) -> Value {
 /// Checks these children for a parent that is cluster-scoped if it has no namespace.
 pub fn check_output(parent_namespace: &str, objects: &[Value]) -> Result<Output, String> {
     let kinds = [Kind::CONFIG_MAP, Kind::SECRET, Kind::NAMESPACE];
-    let namespaced = !parent_namespace.is_empty();
-    let description =
-        Description::check(raw_description(namespaced, &kinds[..if namespaced { 2 } else { 3 }])).unwrap();
+    let description = Description::check(raw_description(!parent_namespace.is_empty(), &kinds)).unwrap();
     Output::check(raw_output(objects), &parent(parent_namespace).name, &description, &rules())
 }
 
 pub fn rules() -> Rules {
-    let grants = Grants { namespaces: vec!["granted".into()], ..Grants::default() };
+    let grants = Grants { namespaces: Namespaces(vec!["granted".into()]), ..Grants::default() };
     Rules { grants, max_children: 10, ..Rules::new("widgets", "operon-system") }
 }
 

@@ -8,14 +8,16 @@ export const HEALTHS = ["ready", "progressing", "failed", "paused", "deleting"];
 // They outlast a visit to an object.
 const filters = { search: "", plugin: "", health: "", page: 0 };
 
-function card({ name, standing, status, kind, objects, readOnly }) {
+function card({ name, standing, status, kind, attachesTo, objects, readOnly }) {
   return h(
     "section",
     { className: "card" },
     h("h3", {}, link(["rollout", name], name), " ", badge(standing.health, standing.reason)),
     h("p", {}, status.ready ? `${status.ready} ready · ` : "", "revision ", h("code", {}, status.revision ?? "none")),
     gap(kind?.plural ?? "its objects", objects),
-    kind && link(["new", name], readOnly ? `Draft a ${kind.name}` : `New ${kind.name}`, "button"),
+    attachesTo
+      ? h("p", {}, `Attached to each ${attachesTo} that it selects`)
+      : kind && link(["new", name], readOnly ? `Draft a ${kind.name}` : `New ${kind.name}`, "button"),
   );
 }
 

@@ -68,7 +68,9 @@ function details({ object, standing, events, children }) {
 }
 
 export function objectView(plugin, namespace, name) {
-  const title = `${pluginNamed(plugin)?.kind?.name ?? plugin} ${namespace ? `${namespace}/` : ""}${name}`;
+  const { kind, attachesTo } = pluginNamed(plugin) ?? {};
+  const subject = attachesTo ? `${plugin} on ${attachesTo}` : (kind?.name ?? plugin);
+  const title = `${subject} ${namespace ? `${namespace}/` : ""}${name}`;
   const said = h("div", { role: "alert" });
   const body = region((shown) => (typeof shown === "string" ? notice("failed", shown) : details(shown)));
   let metadata;
@@ -85,8 +87,8 @@ export function objectView(plugin, namespace, name) {
   }
 
   const actions = h("div", { className: "actions", hidden: true }, [
-    link(["edit", plugin, namespace, name], fleet.readOnly ? "Draft a change" : "Edit", "button"),
-    !fleet.readOnly && button("Delete", remove, "danger"),
+    !attachesTo && link(["edit", plugin, namespace, name], fleet.readOnly ? "Draft a change" : "Edit", "button"),
+    !attachesTo && !fleet.readOnly && button("Delete", remove, "danger"),
   ]);
 
   async function update() {

@@ -37,6 +37,13 @@ impl Site {
 
     /// The whole object to send, and the one that it replaces.
     async fn body(&self, kind: &Kind, asked: &Value) -> Result<(Value, Option<Value>)> {
+        if kind.is_attachment() {
+            return Err(Refusal(
+                StatusCode::FORBIDDEN,
+                "The host writes attachments. Change the object that this one stands for".into(),
+            )
+            .into());
+        }
         if asked["uid"].is_null() {
             return Ok((manifest(kind, asked), None));
         }
@@ -95,7 +102,10 @@ impl Site {
             json::merge(&mut yaml["metadata"], &json!({ field: parent.part("metadata")[field] }));
         }
         if let Some(Value::Object(annotations)) = yaml.pointer_mut("/metadata/annotations") {
-            annotations.retain(|name, _| !name.ends_with("/last-applied-configuration") && name != names::GENERATED);
+            annotations.retain(|name, _| {
+                !name.ends_with("/last-applied-configuration")
+                    && ![names::GENERATED, names::FAR_CHILDREN].contains(&name.as_str())
+            });
         }
         Ok(
             json!({ "yaml": to_yaml(&compare::plain(&yaml))?, "children": part(self.rendered(plugin, &parent.into()).await) }),

@@ -12,7 +12,7 @@ use operon_client::{
     watch::{Notice, Watch},
 };
 use operon_core::{
-    guest::crd::Crd,
+    guest::{attachment, crd::Crd},
     json::text,
     k8s::{
         conditions,
@@ -121,6 +121,7 @@ impl FleetView {
             shown["objects"] = match self.follow(&plugin).await {
                 Ok(served) => {
                     shown["kind"] = json!(served.crd.kind);
+                    shown["attachesTo"] = json!(attachment::subjects_of(&served.crd).map(|[_, kind]| kind));
                     state_of(&served.parents)
                 }
                 Err(error) => json!({ "state": "unavailable", "message": format!("{error:#}") }),

@@ -63,7 +63,11 @@ impl Site {
                     Err(error) => gaps.push(json!({ "kind": kind.name, "objects": { "state": "unavailable", "message": error.to_string() } })),
                 }
             }
-            nodes.push(node(&child, &below));
+            let mut shown = node(&child, &below);
+            if child.kind.namespaced && child.object.name.namespace != parent.name.namespace {
+                shown["name"] = child.object.name.to_string().into();
+            }
+            nodes.push(shown);
         }
         Ok(json!({ "nodes": nodes, "gaps": gaps }))
     }

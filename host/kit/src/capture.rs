@@ -31,7 +31,8 @@ pub struct Disguise(Vec<(String, String)>);
 impl Disguise {
     /// `output` is what the real values render to. Its Secrets may hold more than the stored ones do.
     pub fn of(observed: &Observed, output: Option<&Output>) -> Self {
-        let stored = observed.live.iter().chain(observed.related.iter().flat_map(|(_, found)| found));
+        let stored =
+            observed.live.iter().chain(observed.related.iter().flat_map(|(_, found)| found)).chain(&observed.subject);
         let stored = stored.filter(|live| live.kind.is(&Kind::SECRET)).map(|live| live.object.value());
         let rendered =
             output.iter().flat_map(|output| &output.children).filter(|child| child.address.kind.is(&Kind::SECRET));
@@ -80,6 +81,7 @@ impl Disguise {
         let annotations = json!({
             "kubectl.kubernetes.io/last-applied-configuration": null,
             names::CONTENT_DIGEST: null,
+            names::FAR_CHILDREN: null,
             names::PARENT: null,
             names::KEY: null,
         });
@@ -117,7 +119,7 @@ pub fn case(
         .iter()
         .flat_map(|(_, found)| found)
         .map(|live| (live.address(), disguise.object(&live.object)));
-    let mut parent = disguise.object(parent);
+    let mut parent = disguise.object(observed.subject.as_ref().map_or(parent, |subject| &subject.object));
     json::remove(&mut parent, "/status/operon");
     // A case is about what the plugin makes of the parent, which a pause would keep from showing.
     json::remove(&mut parent, "/metadata/annotations/operon.dev~1paused");

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use operon_core::{fault::Fault, guest::rules::Grants, json, k8s::facts::ClusterFacts};
+use operon_core::{fault::Fault, guest::grants::Grants, json, k8s::facts::ClusterFacts};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -76,6 +76,9 @@ pub fn read(case: &Value) -> Result<Vec<CaseStep>, Fault> {
     let later = std::mem::take(&mut first.steps);
     if first.parent.is_none() {
         return Err(Fault::new("parent", "is required"));
+    }
+    if let Some(fault) = first.grants.as_ref().and_then(Grants::mistake) {
+        return Err(Fault { field: format!("grants.{}", fault.field), ..fault });
     }
     for (at, step) in later.iter().enumerate() {
         if step.plugin.is_some() || step.plugin_name.is_some() || step.grants.is_some() || !step.steps.is_empty() {

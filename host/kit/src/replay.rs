@@ -1,6 +1,7 @@
 //! Runs a case's steps: the host's reconcile, against objects in memory.
 
 mod given;
+mod subject;
 
 use std::{collections::BTreeMap, rc::Rc, sync::Arc};
 
@@ -51,6 +52,11 @@ impl PluginUnderTest {
         &self.program.description.crd.kind
     }
 
+    /// The kind of a case's parent, which for a plugin that attaches is that of its subjects.
+    pub fn given_kind(&self) -> &Kind {
+        self.program.description.given_kind()
+    }
+
     pub fn under(&self, rules: &Rules) -> Arc<LoadedRevision> {
         Arc::new(LoadedRevision { id: "offline".into(), program: self.program.clone(), rules: rules.clone() })
     }
@@ -76,6 +82,8 @@ pub struct Replay {
     pub checks_kinds: bool,
     /// `None` until a parent has been admitted.
     store: Option<Store>,
+    /// The case's parent, if the plugin attaches to it. The store then has its attachment.
+    subject: Option<Live>,
     related: Vec<Value>,
     secrets: Values,
 }
@@ -85,7 +93,15 @@ impl Replay {
         let name = first.plugin_name.as_ref().unwrap_or(&plugin.program.description.name);
         let (grants, cluster) = (first.grants.clone().unwrap_or_default(), facts::ClusterFacts::unknown());
         let rules = Rules { grants, cluster, ..Rules::new(name, names::DEFAULT_NAMESPACE) };
-        Self { plugin, rules, checks_kinds: true, store: None, related: Vec::new(), secrets: Values::new() }
+        Self {
+            plugin,
+            rules,
+            checks_kinds: true,
+            store: None,
+            subject: None,
+            related: Vec::new(),
+            secrets: Values::new(),
+        }
     }
 
     /// Goes on under another config, as after a rollout.
@@ -117,7 +133,9 @@ impl Replay {
         }
         self.give_secrets(&mut store, &step.secrets)?;
         let mut states = self.place_whole(&mut store, step.observed.as_ref().unwrap_or(&Value::Null))?;
-        if step.delete || store.parent().deleting {
+        if step.delete && self.subject.is_some() {
+            self.delete_subject(&mut store)?;
+        } else if step.delete || store.parent().deleting {
             self.delete(&mut store, &mut outcome)?;
         }
         // A child that waits for another comes to exist only after that one has been given its state.
@@ -146,6 +164,9 @@ impl Replay {
 
     /// Creates the parent, or changes it by a merge patch.
     fn edit_parent(&mut self, change: &Value) -> Result<(), Vec<Fault>> {
+        if self.plugin.program.description.attach.is_some() {
+            return self.edit_subject(change);
+        }
         let kind = self.plugin.kind();
         let old = self.store.as_ref().filter(|store| !store.is_parent_gone()).map(|store| store.parent().value());
         let metadata = json!({ "name": "example", "uid": "00000000-0000-4000-8000-000000000000", "generation": 1 });
@@ -184,7 +205,8 @@ impl Replay {
     fn simulate<T>(&self, store: Store, run: impl FnOnce(&mut Simulation) -> T) -> (T, Store, Trace) {
         let related = Related {
             objects: &self.related,
-            namespace: store.parent().name.namespace.clone(),
+            subject: self.subject.as_ref(),
+            namespace: self.plugin.program.description.home(&store.parent().name).into(),
             checks_kinds: self.checks_kinds,
         };
         let check = |status: &Value| self.plugin.admission.status_faults(status);
@@ -206,6 +228,7 @@ impl Replay {
         }
         (outcome.status, outcome.deleted) = (store.parent().part("status"), store.is_parent_gone());
         outcome.verdict = outcome.error.clone().map(Verdict::from).or_else(|| Verdict::of_status(&outcome.status));
+        outcome.deleted |= self.is_subject_released(outcome.verdict.as_ref());
         if outcome.deleted {
             (outcome.verdict, outcome.output) = (None, Output::default());
         }

@@ -39,6 +39,8 @@ class Api:
     short_names: Sequence[str] = ()
     columns: Sequence[dict[str, str]] = ()
     """As in a CRD's additionalPrinterColumns. Status and age follow them."""
+    attach: str | None = None
+    """A label selector. With one the kind is someone else's, and each of its objects that matches is a parent."""
 
     def crd(self, spec: dict[str, Any], status: dict[str, Any]) -> dict[str, Any]:
         group, _, version = self.api_version.rpartition("/")

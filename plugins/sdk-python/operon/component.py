@@ -45,6 +45,12 @@ def _json(value: object) -> str:
     return json.dumps(dump(value), allow_nan=False)
 
 
+def _options(**given: object) -> str | None:
+    """An older host refuses an option that it doesn't know, so those that aren't used are left out."""
+    used = {name: value for name, value in given.items() if value is not None}
+    return _json(used) if used else None
+
+
 def _input(raw: types.Input) -> Input[Any, Any]:
     parent, context = json.loads(raw.parent), json.loads(raw.context)
     metadata = parent["metadata"]
@@ -64,6 +70,7 @@ def _input(raw: types.Input) -> Input[Any, Any]:
         secrets={secret.name: secret.value for secret in raw.secrets},
         plugin=context["plugin"],
         cluster=Cluster.from_context(context),
+        object=parent,
     )
 
 
@@ -104,7 +111,7 @@ class Reconciler(exports.Reconciler):
                 generates_secrets=plugin.generates_secrets,
                 finalizes=type(plugin).finalize is not Plugin.finalize,
                 config_schema=_json(_CONFIG_SCHEMA),
-                options=None,
+                options=_options(attach=plugin.api.attach, delegates=plugin.delegates),
             )
 
     def render(self, input: types.Input) -> types.Output:
@@ -156,6 +163,7 @@ class Finalizer(exports.Finalizer):
         with _Errors():
             said = plugin.finalize(_input(input))
             children = [_child(child) for child in said.children]
+            options = _options(remove=list(said.remove) or None)
             return finalizer.Cleanup(
-                children, _verdict(said.verdict), _json(said.status or {}), said.requeue_after_seconds, None
+                children, _verdict(said.verdict), _json(said.status or {}), said.requeue_after_seconds, options
             )

@@ -50,6 +50,8 @@ class Input(Generic[SpecT, ConfigT]):
     plugin: str
     """The name of the Plugin object."""
     cluster: Cluster = field(default_factory=Cluster)
+    object: Object = field(default_factory=dict)
+    """The whole parent, for a kind that the plugin attaches to and that has more than a spec."""
 
 
 @dataclass
@@ -139,3 +141,5 @@ class Cleanup:
     children: Sequence[Child] = ()
     status: object = None
     requeue_after_seconds: int | None = None
+    remove: Sequence[str] = ()
+    """Keys of the children to delete now. Each is in the input until it has gone, with its own dependents."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Generic
 
 from .api import Api, Kind
-from .model import Assessment, Cleanup, ConfigT, Empty, Input, Needs, Output, SpecT, Verdict
+from .model import Assessment, Cleanup, ConfigT, Empty, Input, Needs, Object, Output, SpecT, Verdict
 from .readiness import assess_children
 
 
@@ -21,6 +21,8 @@ class Plugin(ABC, Generic[SpecT, ConfigT]):
     writes: Sequence[Kind]
     reads: Sequence[Kind] = ()
     generates_secrets: bool = False
+    delegates: Object | None = None
+    """What its roles and bindings hand on: `rules`, and the names of others' `roles` and `clusterRoles`."""
     status: type = Empty
     """A dataclass of the plugin's own status fields."""
 

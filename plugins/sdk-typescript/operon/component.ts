@@ -43,6 +43,7 @@ function input(raw: RawInput): Input<unknown, unknown> {
     secrets: Object.fromEntries(raw.secrets.map(({ name, value }) => [name, value])),
     plugin: context.plugin,
     cluster: new Cluster(context.cluster),
+    object: parent,
   };
 }
 
@@ -63,7 +64,7 @@ function children(given: Record<string, Child>): object[] {
 
 function crd(): object {
   const { apiVersion, kind, plural, clusterScoped, shortNames, columns = [] } = plugin.api;
-  const [group, name] = apiVersion.split("/");
+  const [name, group = ""] = apiVersion.split("/").reverse();
   const properties = { spec: plugin.spec.json, status: plugin.status?.json };
   const additionalPrinterColumns = [
     ...columns,
@@ -96,6 +97,7 @@ export const reconciler = {
       generatesSecrets: plugin.generatesSecrets ?? false,
       finalizes: plugin.finalize !== undefined,
       configSchema: JSON.stringify(configSchema.json),
+      options: JSON.stringify({ attach: plugin.api.attach, delegates: plugin.delegates }),
     };
   }),
   render: guarded((raw: RawInput) => {
@@ -141,6 +143,7 @@ export const dependencies = {
 export const finalizer = {
   finalize: guarded((raw: RawInput) => {
     const said = plugin.finalize?.(input(raw));
-    return { ...said, children: children(said?.children ?? {}), status: JSON.stringify(said?.status) };
+    const options = JSON.stringify({ remove: said?.remove });
+    return { ...said, children: children(said?.children ?? {}), status: JSON.stringify(said?.status), options };
   }),
 };

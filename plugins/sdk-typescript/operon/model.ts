@@ -27,6 +27,8 @@ export interface Api {
   plural: string;
   clusterScoped?: boolean;
   shortNames?: string[];
+  /** A label selector. With one the kind is someone else's, and each of its objects that matches is a parent. */
+  attach?: string;
   /** Status and age follow these. */
   columns?: { name: string; type: string; jsonPath: string }[];
 }
@@ -64,6 +66,8 @@ export interface Input<Spec, Config> {
   plugin: string;
   /** A plugin is always given it. An input that a test makes may leave it out. */
   cluster?: Cluster;
+  /** The whole parent, for a kind that the plugin attaches to and that has more than a spec. Likewise optional. */
+  object?: Resource;
 }
 
 /** With `notYet` in place of an object, whatever exists under the key stays as it is. */
@@ -115,6 +119,8 @@ export interface Cleanup<Status> {
   /** Ready lets the parent go. */
   verdict: Verdict;
   children?: Record<string, Child>;
+  /** Keys of the children to delete now. Each is in the input until it has gone, with its own dependents. */
+  remove?: string[];
   status?: Status;
   requeueAfterSeconds?: number;
 }
@@ -130,6 +136,8 @@ export interface Plugin<Spec, Config, Status, Parent = Input<Spec, Config>> {
   writes: Kind[];
   reads?: Kind[];
   generatesSecrets?: boolean;
+  /** What its roles and bindings hand on: rules as in a Role, and the names of others' roles that it binds. */
+  delegates?: { rules?: Record<string, string[]>[]; roles?: string[]; clusterRoles?: string[] };
   /** Throws Invalid for a config that has the right types and is still wrong. */
   checkConfig?(config: Config): void;
   /** Returns every child that the parent should have. */

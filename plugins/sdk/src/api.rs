@@ -15,6 +15,7 @@ pub struct Api {
     scale: Option<Value>,
     rules: Vec<Value>,
     schemas: Option<(Value, Value)>,
+    pub(crate) attach: Option<String>,
 }
 
 /// A column of `kubectl get`.
@@ -59,6 +60,7 @@ impl Api {
             scale: None,
             rules: Vec::new(),
             schemas: None,
+            attach: None,
         }
     }
 
@@ -75,6 +77,13 @@ impl Api {
 
     pub fn cluster_scoped(mut self) -> Self {
         self.namespaced = false;
+        self
+    }
+
+    /// The kind is someone else's, and each of its objects that this label selector matches is a parent. The host
+    /// never writes their spec or status: it keeps the plugin's status in an attachment.
+    pub fn attach(mut self, selector: &str) -> Self {
+        self.attach = Some(selector.into());
         self
     }
 

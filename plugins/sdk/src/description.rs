@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use serde_json::{Map, Value};
+
 use crate::{Api, Plugin, bindings::operon::plugin::types as wit, schema};
 
 /// A kind that a plugin writes or reads.
@@ -93,6 +95,7 @@ pub struct Description {
     reads: Vec<Kind>,
     generates_secrets: bool,
     finalizes: bool,
+    delegates: Option<Value>,
 }
 
 impl Description {
@@ -106,6 +109,7 @@ impl Description {
             reads,
             generates_secrets: false,
             finalizes: false,
+            delegates: None,
         }
     }
 
@@ -133,7 +137,16 @@ impl Description {
         self
     }
 
+    /// Declares the rights that the plugin's roles and bindings hand on: `rules` as in a Role, and the names of others'
+    /// `roles` and `clusterRoles` that it binds.
+    pub fn delegates(mut self, rights: Value) -> Self {
+        self.delegates = Some(rights);
+        self
+    }
+
     pub(crate) fn into_wit<P: Plugin>(self) -> wit::Description {
+        let options = [("attach", self.api.attach.clone().map(Value::from)), ("delegates", self.delegates)];
+        let options = Map::from_iter(options.into_iter().filter_map(|(name, value)| Some((name.into(), value?))));
         wit::Description {
             name: self.name,
             version: self.version,
@@ -143,7 +156,7 @@ impl Description {
             generates_secrets: self.generates_secrets,
             finalizes: self.finalizes,
             config_schema: Some(schema::of::<P::Config>().to_string()),
-            options: None,
+            options: (!options.is_empty()).then(|| Value::from(options).to_string()),
         }
     }
 }

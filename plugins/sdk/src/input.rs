@@ -18,6 +18,7 @@ pub struct Input<P: Plugin> {
     /// The children that exist, by the key that they were rendered with.
     pub children: BTreeMap<String, Value>,
     pub cluster: Cluster,
+    parent: String,
     pub(crate) related: Vec<(String, Vec<Value>)>,
     pub(crate) secrets: Vec<(String, String)>,
 }
@@ -42,7 +43,7 @@ impl<P: Plugin> Input<P> {
         #[derive(Deserialize)]
         struct Parent<Spec> {
             metadata: Metadata,
-            spec: Spec,
+            spec: Option<Spec>,
             #[serde(default)]
             status: Value,
         }
@@ -51,7 +52,9 @@ impl<P: Plugin> Input<P> {
         Ok(Self {
             plugin: plugin.into(),
             metadata,
-            spec,
+            // A kind that the plugin attaches to may have none.
+            spec: spec.map_or_else(|| parse("{}"), Ok)?,
+            parent: parent.into(),
             status,
             config: parse(config)?,
             children,
@@ -59,6 +62,11 @@ impl<P: Plugin> Input<P> {
             related,
             secrets,
         })
+    }
+
+    /// The whole parent, for a kind that the plugin attaches to and that has more than a spec.
+    pub fn parent(&self) -> Result<Value, Error> {
+        tree(&self.parent)
     }
 
     /// A child that exists, or null.

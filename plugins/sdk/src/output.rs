@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     Assessment, Error, Verdict,
@@ -24,6 +24,14 @@ impl Child {
     /// A child that can't be rendered yet. Whatever exists under its key stays as it is.
     pub fn not_yet(key: &str, why: &str) -> Self {
         Self::of(key, wit::Content::NotYet(why.into()))
+    }
+
+    /// For a [`Cleanup`]: deletes the child of this key, with its own dependents. It is in the input until they have
+    /// all gone. Keep it [until finalized](Self::keep_until_finalized), or a foreground delete takes it out of turn.
+    pub fn removed(key: &str) -> Self {
+        let mut child = Self::not_yet(key, "It is being removed");
+        child.0.options = Some(json!({ REMOVAL: true }).to_string());
+        child
     }
 
     fn of(key: &str, content: wit::Content) -> Self {
@@ -132,6 +140,9 @@ pub struct Cleanup<Status> {
     pub requeue_after: Option<std::time::Duration>,
 }
 
+/// The option that lists the children to remove. Until then it marks each, so the host refuses one that `render` returns.
+const REMOVAL: &str = "remove";
+
 impl<Status: Default + Serialize> Cleanup<Status> {
     pub fn new(verdict: Verdict, children: impl IntoIterator<Item = Child>) -> Self {
         Self { verdict, children: children.into_iter().collect(), status: Status::default(), requeue_after: None }
@@ -145,7 +156,10 @@ impl<Status: Default + Serialize> Cleanup<Status> {
         let mut assessment = Assessment::new(self.verdict, self.status);
         assessment.requeue_after = self.requeue_after;
         let wit::Assessment { parent: verdict, status, requeue_after_seconds, .. } = assessment.into_wit()?;
-        let children = self.children.into_iter().map(|child| child.0).collect();
-        Ok(finalizer::Cleanup { children, verdict, status, requeue_after_seconds, options: None })
+        let (removed, children): (Vec<_>, Vec<_>) =
+            self.children.into_iter().map(|child| child.0).partition(|child| child.options.is_some());
+        let keys: Vec<_> = removed.into_iter().map(|child| child.key).collect();
+        let options = (!keys.is_empty()).then(|| json!({ REMOVAL: keys }).to_string());
+        Ok(finalizer::Cleanup { children, verdict, status, requeue_after_seconds, options })
     }
 }

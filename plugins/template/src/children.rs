@@ -4,7 +4,7 @@ use operon_sdk::{Child, Input, Value, Verdict, patch, readiness};
 
 use crate::{
     Template,
-    config::{ChildConfig, Config, Keep},
+    config::{ChildConfig, Config, Keep, KindConfig},
     engine::{Engine, Fault, Scope, from_json},
 };
 
@@ -19,7 +19,11 @@ pub fn render(engine: &Engine, scope: &Scope, section: &str, input: &Input<Templ
             continue;
         }
         if holds("waitUntil", &config.wait_until)? {
-            children.extend(render_each(engine, scope, &place, key, config)?.into_iter().map(|child| (config, child)));
+            let is_removed_in_turn = input.config.finalize.values().any(|step| step.remove.contains(key));
+            let kept = |child: Child| if is_removed_in_turn { child.keep_until_finalized() } else { child };
+            children.extend(
+                render_each(engine, scope, &place, key, config)?.into_iter().map(|child| (config, kept(child))),
+            );
         } else {
             let why = format!("Waiting until {}", config.wait_until.as_deref().unwrap_or_default().trim());
             let existing = input.children.keys().filter(|existing| *existing != key && stem(existing) == key);
@@ -37,7 +41,7 @@ pub fn render(engine: &Engine, scope: &Scope, section: &str, input: &Input<Templ
 }
 
 /// The key in the config, without what `each` adds.
-fn stem(key: &str) -> &str {
+pub fn stem(key: &str) -> &str {
     key.split('.').next().unwrap_or(key)
 }
 
@@ -59,6 +63,7 @@ fn render_each(
         let mut scope = scope.clone();
         scope.extend(item.iter().map(|item| ("item".into(), from_json(item))));
         let mut object = engine.render(place, &scope)?;
+        let chosen = chosen_kind(config, &object)?;
         // Leaving a child out deletes it, so that has to be said with `when`.
         if !object.is_object() {
             return Err(Fault::Mistake(format!(
@@ -77,7 +82,8 @@ fn render_each(
             }
             Some(_) => return Err(Fault::Mistake(format!("{place}.patches: it must give a list of maps"))),
         }
-        let identity = ["namespace", "name"].iter().filter_map(|field| object["metadata"][field].as_str());
+        let names = ["namespace", "name"].iter().filter_map(|field| object["metadata"][field].as_str());
+        let identity = chosen.as_deref().into_iter().chain(names);
         let key = identity
             .filter(|_| item.is_some())
             .fold(key.to_owned(), |key, part| format!("{key}.{}", part.replace(':', "_")));
@@ -92,6 +98,19 @@ fn render_each(
         children.push(if config.recreate { child.allow_recreation() } else { child });
     }
     Ok(children)
+}
+
+/// What tells the object's kind from the others in a key, if the template chooses among some.
+fn chosen_kind(config: &ChildConfig, object: &Value) -> Result<Option<String>, Fault> {
+    let is_it = |one: &&KindConfig| object["apiVersion"] == *one.api_version && object["kind"] == *one.kind;
+    let Some(chosen) = config.kinds.iter().find(is_it) else {
+        let listed: Vec<_> = config.kinds.iter().map(|one| format!("{} {}", one.api_version, one.kind)).collect();
+        let [api_version, kind] = ["apiVersion", "kind"].map(|field| object[field].as_str().unwrap_or_default());
+        let refusal = || Fault::Refusal(format!("the kind `{api_version} {kind}` isn't one of: {}", listed.join(", ")));
+        return if listed.is_empty() { Ok(None) } else { Err(refusal()) };
+    };
+    let group = chosen.api_version.split_once('/').map(|(group, _)| format!("_{group}"));
+    Ok(Some(chosen.kind.clone() + &group.unwrap_or_default()))
 }
 
 pub fn judge(engine: &Engine, scope: &Scope, config: &Config, key: &str, child: &Value) -> Result<Verdict, Fault> {

@@ -7,7 +7,7 @@ use operon_sdk::{Input, json};
 use crate::{
     Template,
     config::Config,
-    describe::{child_kind, read_kind},
+    describe::{child_kinds, read_kind},
     engine::from_json,
 };
 
@@ -19,7 +19,7 @@ pub fn variable(input: &Input<Template>) -> Option<(&'static str, minijinja::Val
     if sets_its_own(config) {
         return None;
     }
-    let written = config.all_children().filter_map(|(_, _, child)| child_kind(child).ok());
+    let written = config.all_children().flat_map(|(_, _, child)| child_kinds(child).unwrap_or_default());
     let kinds: BTreeSet<_> = written
         .chain(config.reads.values().map(read_kind))
         .filter(|kind| cluster.serves(kind.api_version(), kind.name()))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -31,7 +31,9 @@ pub struct Config {
     /// Random values to generate once for each parent, which templates see under `secrets`. By name.
     #[serde(default)]
     pub secrets: BTreeMap<String, SecretConfig>,
-    /// Children to make when a parent is deleted. It goes once they are all ready. By key.
+    /// The rights that its roles and bindings hand on.
+    pub delegates: Option<DelegatesConfig>,
+    /// Children to make, and to remove, when a parent is deleted. It goes once all that is done. By key.
     #[serde(default)]
     pub finalize: BTreeMap<String, ChildConfig>,
     /// The parent's status fields, by name.
@@ -54,8 +56,10 @@ pub struct ApiConfig {
     pub description: Option<String>,
     #[serde(default)]
     pub short_names: Vec<String>,
-    #[serde(default)]
-    pub cluster_scoped: bool,
+    /// Its objects have no namespace. Of Kubernetes's own kinds that is known.
+    pub cluster_scoped: Option<bool>,
+    /// A label selector. With one the kind is someone else's, and each of its objects that matches is a parent.
+    pub attach: Option<String>,
     /// Admit only names that a Service can have too.
     #[serde(default)]
     pub named_like_a_service: bool,
@@ -65,8 +69,33 @@ pub struct ApiConfig {
     /// The columns of `kubectl get`, before status and age.
     #[serde(default)]
     pub columns: Vec<ColumnConfig>,
-    /// The OpenAPI schema of `spec`.
-    pub spec: Map<String, Value>,
+    /// The OpenAPI schema of `spec`. It is required, unless the plugin attaches.
+    pub spec: Option<Map<String, Value>>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct DelegatesConfig {
+    /// As in a Role. Its own roles may contain these, or less.
+    #[serde(default)]
+    pub rules: Vec<BTreeMap<String, Vec<String>>>,
+    /// The names of others' Roles that it may bind.
+    #[serde(default)]
+    pub roles: Vec<String>,
+    /// The names of others' ClusterRoles that it may bind.
+    #[serde(default)]
+    pub cluster_roles: Vec<String>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct KindConfig {
+    pub api_version: String,
+    pub kind: String,
+    /// The kind's plural, where English rules get it wrong.
+    pub plural: Option<String>,
+    /// For a custom kind that has no namespace.
+    pub cluster_scoped: Option<bool>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -80,8 +109,15 @@ pub struct ColumnConfig {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ChildConfig {
-    /// Renders one object as YAML. Its apiVersion and kind are plain text.
+    /// Renders one object as YAML. Its apiVersion and kind are plain text, unless there are `kinds`.
+    #[serde(default)]
     pub template: String,
+    /// The kinds among which the template may choose.
+    #[serde(default)]
+    pub kinds: Vec<KindConfig>,
+    /// Under `finalize`, in place of a template: the keys of the children to delete.
+    #[serde(default)]
+    pub remove: Vec<String>,
     /// An expression. The child exists only while it is true.
     pub when: Option<String>,
     /// An expression for a list. There is a child for each `item` in it.
@@ -152,8 +188,13 @@ pub struct SecretConfig {
 }
 
 impl Config {
-    /// Each child and each child of `finalize`: where it stands in the config, its key, and its settings.
+    /// Those entries that have a template.
     pub fn all_children(&self) -> impl Iterator<Item = (String, &String, &ChildConfig)> {
+        self.entries().filter(|(_, _, child)| child.remove.is_empty())
+    }
+
+    /// Each entry of `children` and of `finalize`: where it stands in the config, its key, and its settings.
+    pub fn entries(&self) -> impl Iterator<Item = (String, &String, &ChildConfig)> {
         let sections = [("children", &self.children), ("finalize", &self.finalize)].into_iter();
         sections.flat_map(|(section, all)| all.iter().map(move |(key, child)| (format!("{section}.{key}"), key, child)))
     }

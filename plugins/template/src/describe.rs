@@ -3,7 +3,8 @@
 use operon_sdk::{Api, Column, Description, Kind, Value, json};
 
 use crate::{
-    config::{ApiConfig, ChildConfig, Config, ReadConfig, StatusField},
+    cleanup,
+    config::{ApiConfig, ChildConfig, Config, KindConfig, ReadConfig, StatusField},
     plural::plural,
 };
 
@@ -46,9 +47,9 @@ pub fn describe(config: &Config) -> Result<Description, String> {
     let status = config.status.iter().map(|(name, field)| Ok((name.clone(), status_schema(name, field)?)));
     let status = json!({ "type": "object", "properties": status.collect::<Result<Value, String>>()? });
     let version = config.version.as_deref().unwrap_or(env!("CARGO_PKG_VERSION"));
-    let mut description = Description::new(&config.name, version, api(&config.api, status));
+    let mut description = Description::new(&config.name, version, api(&config.api, status)?);
     let mut kinds = Vec::new();
-    for (place, key, child) in config.all_children() {
+    for (place, key, child) in config.entries() {
         if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)) {
             return Err(format!("{place}: the key must be letters, digits, `-` or `_`"));
         }
@@ -59,12 +60,18 @@ pub fn describe(config: &Config) -> Result<Description, String> {
         if let Some(unknown) = child.after.iter().find(|earlier| !siblings.contains_key(*earlier)) {
             return Err(format!("{place}.after: there is no `{unknown}` beside it"));
         }
-        let kind = child_kind(child).map_err(|why| format!("{place}: {why}"))?;
-        if !kinds.contains(&kind) {
-            kinds.push(kind.clone());
-            description = description.writes(kind);
+        if !child.remove.is_empty() {
+            cleanup::check_removal(config, key, child).map_err(|why| format!("{place}.{why}"))?;
+            continue;
+        }
+        for kind in child_kinds(child).map_err(|why| format!("{place}: {why}"))? {
+            if !kinds.contains(&kind) {
+                kinds.push(kind.clone());
+                description = description.writes(kind);
+            }
         }
     }
+    description = config.delegates.iter().fold(description, |description, rights| description.delegates(json!(rights)));
     for (key, read) in &config.reads {
         if read.name.is_some() == read.selector.is_some() {
             return Err(format!("reads.{key}: set either name or selector"));
@@ -77,26 +84,38 @@ pub fn describe(config: &Config) -> Result<Description, String> {
     Ok(if config.finalize.is_empty() { description } else { description.finalizes() })
 }
 
-fn api(config: &ApiConfig, status: Value) -> Api {
-    let mut spec = config.spec.clone();
+fn api(config: &ApiConfig, status: Value) -> Result<Api, String> {
+    let mut spec = config.spec.clone().unwrap_or_default();
     spec.entry("type").or_insert("object".into());
+    let is_shaped =
+        config.spec.is_some() || config.scalable || config.named_like_a_service || !config.short_names.is_empty();
+    let (plural, is_cluster_scoped) = match (&config.attach, &config.spec) {
+        (Some(_), _) if is_shaped => {
+            return Err("api.attach: the kind is someone else's, so spec, shortNames, scalable and namedLikeAService don't apply".into());
+        }
+        (Some(_), _) => guess(&config.api_version, &config.kind, config.plural.as_deref(), config.cluster_scoped),
+        (None, None) => return Err("api: missing field `spec`".into()),
+        (None, Some(_)) => {
+            (config.plural.clone().unwrap_or_else(|| plural(&config.kind)), config.cluster_scoped == Some(true))
+        }
+    };
     let columns = config
         .columns
         .iter()
         .map(|column| Column::new(&column.name, column.r#type.as_deref().unwrap_or("string"), &column.json_path));
-    let mut api =
-        Api::new(&config.api_version, &config.kind, &config.plural.clone().unwrap_or_else(|| plural(&config.kind)))
-            .schemas(spec.into(), status)
-            .columns(columns.chain([Column::status(), Column::age()]));
+    let mut api = Api::new(&config.api_version, &config.kind, &plural)
+        .schemas(spec.into(), status)
+        .columns(columns.chain([Column::status(), Column::age()]));
     api = config.short_names.iter().fold(api, |api, name| api.short_name(name));
     api = config.description.iter().fold(api, |api, text| api.about(text));
-    if config.cluster_scoped {
+    api = config.attach.iter().fold(api, |api, selector| api.attach(selector));
+    if is_cluster_scoped {
         api = api.cluster_scoped();
     }
     if config.named_like_a_service {
         api = api.named_like_a_service();
     }
-    if config.scalable { api.scalable() } else { api }
+    Ok(if config.scalable { api.scalable() } else { api })
 }
 
 fn status_schema(name: &str, field: &StatusField) -> Result<Value, String> {
@@ -116,8 +135,15 @@ fn status_schema(name: &str, field: &StatusField) -> Result<Value, String> {
     Ok(schema)
 }
 
-/// RBAC is granted before any parent exists, so the kind is read from the template's text.
-pub fn child_kind(child: &ChildConfig) -> Result<Kind, String> {
+/// RBAC is granted before any parent exists, so the kind is read from the template's text, unless there is a list.
+pub fn child_kinds(child: &ChildConfig) -> Result<Vec<Kind>, String> {
+    if child.template.is_empty() {
+        return Err("missing field `template`".into());
+    }
+    if !child.kinds.is_empty() {
+        let listed = |one: &KindConfig| kind(&one.api_version, &one.kind, one.plural.as_deref(), one.cluster_scoped);
+        return Ok(child.kinds.iter().map(listed).collect());
+    }
     let stated = |field: &str| {
         let values = child.template.lines().filter_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
         match values
@@ -125,10 +151,12 @@ pub fn child_kind(child: &ChildConfig) -> Result<Kind, String> {
             .collect::<Vec<_>>()[..]
         {
             [value] if !value.is_empty() && !value.contains('{') => Ok(value),
-            _ => Err(format!("the template needs exactly one unindented `{field}:` line, in plain text")),
+            _ => Err(format!(
+                "the template needs exactly one unindented `{field}:` line, in plain text; or list the `kinds`"
+            )),
         }
     };
-    Ok(kind(stated("apiVersion")?, stated("kind")?, child.plural.as_deref(), child.cluster_scoped))
+    Ok(vec![kind(stated("apiVersion")?, stated("kind")?, child.plural.as_deref(), child.cluster_scoped)])
 }
 
 pub fn read_kind(read: &ReadConfig) -> Kind {
@@ -136,12 +164,18 @@ pub fn read_kind(read: &ReadConfig) -> Kind {
 }
 
 fn kind(api_version: &str, name: &str, stated_plural: Option<&str>, cluster_scoped: Option<bool>) -> Kind {
+    let (plural, is_cluster_scoped) = guess(api_version, name, stated_plural, cluster_scoped);
+    let kind = Kind::new(api_version, name, &plural);
+    if is_cluster_scoped { kind.cluster_scoped() } else { kind }
+}
+
+/// The plural of a kind that exists, and whether it is cluster-scoped, as far as those aren't stated.
+fn guess(api_version: &str, name: &str, stated_plural: Option<&str>, cluster_scoped: Option<bool>) -> (String, bool) {
     // The name of Kubernetes's own `Endpoints` is a plural already.
-    let guess = || if name.eq_ignore_ascii_case("Endpoints") { "endpoints".into() } else { plural(name) };
-    let kind = Kind::new(api_version, name, &stated_plural.map_or_else(guess, String::from));
+    let usual = || if name.eq_ignore_ascii_case("Endpoints") { "endpoints".into() } else { plural(name) };
     let is_known = CLUSTER_SCOPED.contains(&name)
         || (api_version.contains(".k8s.io/") && CLUSTER_SCOPED_IN_KUBERNETES.contains(&name));
-    if cluster_scoped.unwrap_or(is_known) { kind.cluster_scoped() } else { kind }
+    (stated_plural.map_or_else(usual, String::from), cluster_scoped.unwrap_or(is_known))
 }
 
 #[cfg(test)]

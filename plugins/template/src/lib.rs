@@ -1,6 +1,7 @@
 //! A plugin for teams who write no code: its config holds a schema, and Jinja templates of the children.
 
 mod children;
+mod cleanup;
 mod cluster;
 mod config;
 mod describe;
@@ -10,7 +11,7 @@ mod plural;
 mod scalar;
 mod yaml;
 
-use operon_sdk::{Assessment, Cleanup, Description, Error, Health, Input, Needs, Output, Plugin, Value, Verdict, json};
+use operon_sdk::{Assessment, Cleanup, Description, Error, Health, Input, Needs, Output, Plugin, Value, json};
 use serde_json::Map;
 
 use crate::{
@@ -43,7 +44,7 @@ impl Plugin for Template {
             let mut set = fields.iter().filter_map(|(field, expression)| Some((field, expression.as_ref()?)));
             set.try_for_each(|(field, expression)| engine.check(&format!("{place}.{field}"), expression))
         };
-        for (place, _, child) in config.all_children() {
+        for (place, _, child) in config.entries() {
             check(&place, &[("when", &child.when), ("each", &child.each), ("waitUntil", &child.wait_until)])?;
             check(&place, &[("ready", &child.ready), ("failed", &child.failed), ("patches", &child.patches)])?;
         }
@@ -95,13 +96,8 @@ impl Plugin for Template {
 
     fn finalize(input: &Input<Self>) -> Result<Cleanup<Self::Status>, Error> {
         let ((engine, scope), config) = (start(input)?, &input.config);
-        let children = children::render(&engine, &scope, "finalize", input)?;
-        let judge = |key: &str| match input.children.get(key) {
-            Some(child) => children::judge(&engine, &scope, config, key, child),
-            None => Ok(Verdict::progressing("Finalizing", "It is being created")),
-        };
-        let verdicts = children.iter().map(|child| Ok((child.key().to_owned(), judge(child.key())?)));
-        let worst = Assessment::<Self::Status>::of_verdicts(&input.children, verdicts.collect::<Result<_, Fault>>()?);
+        let (children, verdicts) = cleanup::plan(&engine, &scope, input)?;
+        let worst = Assessment::<Self::Status>::of_verdicts(&input.children, verdicts);
         // A status expression may look into a child that the garbage collector has taken, which mustn't hold a deletion.
         Ok(Cleanup {
             status: status(&engine, &scope, config).unwrap_or_default(),
@@ -120,7 +116,13 @@ fn scope(input: &Input<Template>) -> Scope {
         ("values", from_json(&input.config.values)),
         ("manager", input.manager().into()),
     ];
-    variables.into_iter().chain(cluster::variable(input)).map(|(name, value)| (name.to_owned(), value)).collect()
+    let whole = input.config.api.attach.as_ref().and_then(|_| Some(("parent", from_json(&input.parent().ok()?))));
+    variables
+        .into_iter()
+        .chain(whole)
+        .chain(cluster::variable(input))
+        .map(|(name, value)| (name.to_owned(), value))
+        .collect()
 }
 
 fn start(input: &Input<Template>) -> Result<(Engine<'_>, Scope), Fault> {

@@ -72,6 +72,12 @@ pub fn merged(mut object: Value, patch: Value) -> Value {
     object
 }
 
+/// What a backup keeps of an object.
+pub fn backed_up(object: Value) -> Value {
+    let metadata = json!({ "uid": null, "resourceVersion": null, "ownerReferences": null, "generation": null, "creationTimestamp": null });
+    merged(object, json!({ "metadata": metadata, "status": null }))
+}
+
 pub fn config_map(name: &str, value: &str) -> Value {
     object(&CONFIG_MAP, name, json!({ "data": { "key": value } }))
 }

@@ -1,13 +1,6 @@
 use super::argocd::health;
 use crate::harness::*;
 
-/// What a backup keeps of an object.
-fn backed_up(mut object: Value) -> Value {
-    let metadata = json!({ "uid": null, "resourceVersion": null, "ownerReferences": null, "generation": null, "creationTimestamp": null });
-    operon_core::json::merge(&mut object, &json!({ "metadata": metadata, "status": null }));
-    object
-}
-
 /// Also holds Argo CD's health check against each status on the way.
 #[tokio::test]
 async fn a_restore_keeps_pod_templates_holds_and_refusals_in_either_order() {

@@ -1,10 +1,10 @@
 //! What a parent's first reconcile renders, with no cluster.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use operon_core::{
     fault::Fault,
     guest::rules::Rules,
-    k8s::{builtin, object::Object},
+    k8s::{builtin, names, object::Object},
     problem::Reason,
     reconcile::End,
     simulation::{Simulation, Store},
@@ -17,14 +17,24 @@ use crate::input::files::Document;
 /// Notes and the plugin's logs go to stderr.
 pub fn first_children(plugin: &PluginUnderTest, rules: &Rules, document: &Document) -> Result<Vec<Value>> {
     let title = format!("{}: ", document.title());
-    let parent = match plugin.admission.admit(document.value.clone(), None) {
-        Ok(parent) => Object::parse(plugin.kind(), &parent.to_string()).context("metadata")?,
-        Err(faults) => {
-            bail!(faults.iter().map(|fault| document.explain(&title, fault)).collect::<Vec<_>>().join("\n       "))
+    let explain = |faults: Vec<Fault>| {
+        anyhow!(Vec::from_iter(faults.iter().map(|fault| document.explain(&title, fault))).join("\n       "))
+    };
+    let (subjects, parent) = match &plugin.program.description.attach {
+        Some(attach) => {
+            let (subject, attachment) = plugin.attach_to(&document.value).map_err(explain)?;
+            if !attach.selects(&subject.object, &names::manager(&rules.plugin)) {
+                eprintln!("note: {title}it has no children, since `{}` doesn't select it", attach.selector.as_str());
+            }
+            (vec![subject], attachment)
+        }
+        None => {
+            let parent = plugin.admission.admit(document.value.clone(), None).map_err(explain)?;
+            (Vec::new(), Object::parse(plugin.kind(), &parent.to_string()).context("metadata")?)
         }
     };
     let start = Store::new(plugin.kind(), parent.into(), Vec::new()).resumed().without_children();
-    let mut simulation = Simulation::new(&plugin.under(rules), start, &());
+    let mut simulation = Simulation::new(&plugin.under(rules), start, &subjects);
     let outcome = simulation.reconcile();
     for query in &simulation.trace.queries {
         eprintln!("note: {title}with no cluster, the plugin doesn't find {query}");

@@ -97,7 +97,7 @@ impl<'a> Runner<'a> {
             let outcome = match (config.map(|config| self.configured(&component, &config)).transpose(), &mut replay) {
                 (Err(problem), _) => Outcome { error: Some(problem), ..Outcome::default() },
                 (Ok(configured), replay) => {
-                    let kind = configured.as_ref().map(|configured| configured.kind().name.to_string());
+                    let kind = configured.as_ref().map(|configured| configured.given_kind().name.to_string());
                     match (configured, &mut *replay) {
                         (Some(configured), Some(replay)) => replay.swap(configured),
                         (Some(configured), None) => *replay = Some(Replay::new(configured, &step)),

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 use operon_admin::{cluster::Cluster, component::Component, rights};
 use operon_client::{api::Filter, store};
 use operon_core::{
-    guest::{crd, program::Program},
+    guest::{crd, description::Reach, grants::Grants, program::Program},
     install::{
         manifests,
         rbac::{self, Scope},
@@ -23,6 +23,7 @@ use operon_core::{
 };
 use serde_json::{Value, json};
 
+use super::permissions;
 use crate::{
     input::{config::Config, plugin::PluginArgs},
     output::print,
@@ -56,16 +57,14 @@ impl Installation {
         name: Option<String>,
         config: Option<Config>,
     ) -> Result<Self> {
-        let spec_of =
-            async |name: &str| anyhow::Ok(cluster.plugin(name).await?.and_then(|existing| Spec::of(&existing).ok()));
         let named = match &name {
-            Some(name) => spec_of(name).await?,
+            Some(name) => spec_of(cluster, name).await?,
             None => None,
         };
         let component = plugin.load(config.clone().unwrap_or_default().over(named.as_ref())?.limits).await?;
         let first =
             Self::new(component, name, config.clone().or(named.map(|spec| spec.config.into())).unwrap_or_default())?;
-        match spec_of(&first.name).await? {
+        match spec_of(cluster, &first.name).await? {
             Some(existing) if config.is_none() => Self::new(first.component, Some(first.name), existing.config.into())
                 .context(
                     "the Plugin's present config doesn't suit this plugin; pass --config, with /dev/null for none",
@@ -83,41 +82,41 @@ impl Installation {
         json!({ "apiVersion": Kind::PLUGIN.api_version, "kind": Kind::PLUGIN.name, "metadata": { "name": self.name }, "spec": spec })
     }
 
-    pub fn check_scope(&self, scope: &Scope) -> Result<()> {
-        let (description, reach) = (&self.program.description, self.program.description.reach());
+    /// `grants` are those that the Plugin will have.
+    fn reach(&self, grants: &Grants, scope: &Scope) -> Result<Reach> {
+        let reach = self.program.description.reach().and(grants.reach());
         scope
-            .check([&description.crd.kind].into_iter().chain(&reach.writes).chain(&reach.reads))
-            .map_err(anyhow::Error::msg)
+            .check([&self.program.description.crd.kind].into_iter().chain(reach.kinds()))
+            .map_err(anyhow::Error::msg)?;
+        Ok(reach)
     }
 
     /// The Plugin is the last.
-    pub fn manifests(&self, scope: &Scope, with_crd: bool) -> Vec<Value> {
-        let description = &self.program.description;
+    pub fn manifests(&self, scope: &Scope, with_crd: bool) -> Result<Vec<Value>> {
+        let (description, reach) = (&self.program.description, self.reach(&self.config.over(None)?.grants, scope)?);
         let mut objects = Vec::from_iter(with_crd.then(|| description.crd.manifest(&self.name)));
-        objects.extend(rbac::for_plugin(&self.name, scope, &description.crd.kind, &description.reach()));
+        objects.extend(rbac::for_plugin(&self.name, scope, &description.crd.kind, &reach));
         if self.component.source.stored.is_some() {
             objects.extend(blob::config_maps(&self.component.bytes, &scope.namespace));
         }
         objects.push(self.plugin());
-        manifests::for_gitops(objects)
+        Ok(manifests::for_gitops(objects))
     }
 
     /// Grants nothing for a CRD that the host would refuse the plugin.
     pub async fn grant(&self, cluster: &Cluster) -> Result<()> {
         let (description, ledger) = (&self.program.description, cluster.ledger(&self.name).await?);
-        self.check_scope(&cluster.scope())?;
+        let grants = self.config.over(spec_of(cluster, &self.name).await?.as_ref())?.grants;
+        let reach = self.reach(&grants, &cluster.scope())?;
         if let Some(installed) = &ledger.crd {
             evolution::check_kind(&description.crd, installed)?;
         }
         if let Some(live) = cluster.get(&Kind::CRD, &Name::cluster(&description.crd.kind.resource())).await? {
             crd::check_claim(&live, &self.name)?;
         }
-        set_rights(
-            cluster,
-            &self.name,
-            &rights::wanted(cluster, &self.name, &description.crd.kind, &description.reach(), &ledger),
-        )
-        .await
+        set_rights(cluster, &self.name, &rights::wanted(cluster, &self.name, &description.crd.kind, &reach, &ledger))
+            .await?;
+        permissions::show(&self.name, description, &grants)
     }
 
     /// A stop or an order that rests on a mistyped selector isn't the one that was meant.
@@ -165,6 +164,10 @@ impl Installation {
     }
 }
 
+async fn spec_of(cluster: &Cluster, plugin: &str) -> Result<Option<Spec>> {
+    Ok(cluster.plugin(plugin).await?.and_then(|existing| Spec::of(&existing).ok()))
+}
+
 pub fn default_plugin() -> Result<Installation> {
     let mut component = Component::builtin(names::DEFAULT_PLUGIN)?;
     // With no digest, applying the output of a later `setup --dry-run` changes no revision either.
@@ -179,9 +182,8 @@ pub async fn renew_rights(cluster: &Cluster, plugin: &str) -> Result<bool> {
     let Some(parent) = installed.or(ledger.candidate.as_ref().map(|candidate| &candidate.parent)) else {
         return Ok(false);
     };
-    set_rights(cluster, plugin, &rights::wanted(cluster, plugin, parent, &Default::default(), &ledger))
-        .await
-        .map(|()| true)
+    let granted = spec_of(cluster, plugin).await?.map(|spec| spec.grants.reach()).unwrap_or_default();
+    set_rights(cluster, plugin, &rights::wanted(cluster, plugin, parent, &granted, &ledger)).await.map(|()| true)
 }
 
 /// Makes the plugin's RBAC exactly `wanted`, and prints how that differs from before.

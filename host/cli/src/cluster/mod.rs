@@ -4,5 +4,6 @@ pub mod adoption;
 pub mod args;
 pub mod ejection;
 pub mod installation;
+mod permissions;
 pub mod progress;
 pub mod removal;

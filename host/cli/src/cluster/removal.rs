@@ -1,16 +1,24 @@
 //! Removes a Plugin, its ledger and its rights, whether or not a host runs.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use operon_admin::{
     cluster::{Cluster, poll},
+    installed::InstalledPlugin,
     rights,
 };
 use operon_client::{api::Filter, parents::release_parents};
 use operon_core::{
     guest::crd::Crd,
-    k8s::{kind::Kind, names, object::Object, rejection::Meaning},
+    k8s::{
+        far,
+        keep::Keep,
+        kind::Kind,
+        names,
+        object::{Live, Object},
+        rejection::Meaning,
+    },
     revision::ledger::Ledger,
 };
 
@@ -57,6 +65,22 @@ pub async fn remove(cluster: &Cluster, name: &str) -> Result<Vec<Object>> {
         bail!("there is no Plugin {name}");
     }
     Ok(served)
+}
+
+/// The children beyond their parents' namespaces, which no garbage collector deletes with the parents.
+pub async fn far_children(cluster: &Cluster, name: &str) -> Result<Vec<Live>> {
+    // A ledger that can't be read mustn't keep its Plugin from being removed.
+    let Ok(installed) = InstalledPlugin::named(cluster, name).await else { return Ok(Vec::new()) };
+    let Ok(kind) = installed.kind() else { return Ok(Vec::new()) };
+    let (parents, families) = (installed.parents(kind).await?, installed.children("").await?);
+    let of = |parent: &Arc<Object>| {
+        let mut children = families.of(parent, kind);
+        children.retain(|child| {
+            !far::is_near(&parent.name, kind, &child.object.name) && Keep::of(&child.object).goes_with_release()
+        });
+        children
+    };
+    Ok(parents.iter().flat_map(of).collect())
 }
 
 /// False if there was none.

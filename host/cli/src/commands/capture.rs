@@ -1,4 +1,4 @@
-use std::{fs, rc::Rc};
+use std::{collections::BTreeSet, fs, rc::Rc};
 
 use anyhow::{Context, Result};
 use operon_admin::{installed::InstalledPlugin, yaml::to_yaml};
@@ -6,7 +6,11 @@ use operon_client::upstream::Reads;
 use operon_core::{
     guest::observed::Observed,
     json::text,
-    k8s::conditions,
+    k8s::{
+        conditions,
+        kind::{Kind, Name},
+        object::Live,
+    },
     simulation::{Simulation, Store},
 };
 use operon_kit::{
@@ -39,7 +43,7 @@ pub async fn run(args: Args) -> Result<()> {
     let (parent, kind) = (installed.parent(&name).await?, installed.kind()?);
     let revision = installed.revision_of(&parent.name).context("no revision serves it yet")?;
     let (component, config) = installed.load(revision).await?;
-    let live = installed.children(&parent.name.namespace).await?.of(&parent, kind);
+    let live = installed.children_around(&parent).await?.of(&parent, kind);
     let start = Store::new(kind, parent.clone().into(), live.clone()).resumed();
     let (loaded, reads) =
         (installed.under_rules(revision.id.clone(), component.program(&config)?).await?, Reads::new(installed.api()));
@@ -48,7 +52,17 @@ pub async fn run(args: Args) -> Result<()> {
     let first = tokio::task::block_in_place(|| simulation.reconcile());
     simulation.trace.trouble.map_or(Ok(()), Err)?;
 
-    let observed = Observed { live, ..first.needed.unwrap_or_default() };
+    let mut observed = Observed { live, subject: first.subject, ..first.needed.unwrap_or_default() };
+    // The labels of these may be what grants them.
+    let read = simulation.trace.queries.iter().map(|query| &query.namespace);
+    let written = first.output.iter().flat_map(|output| &output.children).map(|child| &child.address.name.namespace);
+    let is_by_labels = loaded.rules.grants.selectors().next().is_some();
+    for namespace in BTreeSet::from_iter(read.chain(written).filter(|namespace| is_by_labels && !namespace.is_empty()))
+    {
+        let found = cluster.get(&Kind::NAMESPACE, &Name::cluster(namespace)).await?;
+        let found = found.map(|object| Live { kind: Kind::NAMESPACE, object: object.into() });
+        observed.related.push((String::new(), Vec::from_iter(found)));
+    }
     let (disguise, mut settings) = (Disguise::of(&observed, first.output.as_deref()), Value::Object(config));
     disguise.cover(&mut settings);
     let plugin = PluginUnderTest::new(component.program(&settings.as_object().cloned().unwrap_or_default())?);

@@ -64,7 +64,7 @@ async fn serve(args: Args, binaries: Binaries) -> Result<()> {
     let installation = default_plugin()?;
     // Either way the plugin's CRD is there before the garbage collector first looks for kinds.
     for object in
-        manifests::foundation(&cluster.scope()).iter().chain(&installation.manifests(&cluster.scope(), args.no_host))
+        manifests::foundation(&cluster.scope()).iter().chain(&installation.manifests(&cluster.scope(), args.no_host)?)
     {
         cluster.apply(object).await?;
     }

@@ -54,7 +54,11 @@ pub async fn run(args: Args) -> Result<()> {
     if !args.dry_run {
         ejection::pause(&installed, &parents).await?;
     }
-    let families = installed.children(if args.object.is_some() { &parents[0].name.namespace } else { "" }).await?;
+    let families = if args.object.is_some() {
+        installed.children_around(&parents[0]).await?
+    } else {
+        installed.children("").await?
+    };
     let children: Vec<_> = parents.iter().map(|parent| families.of(parent, kind)).collect();
     for (parent, _) in
         parents.iter().zip(&children).filter(|(parent, children)| parent.is_paused() && children.is_empty())

@@ -32,7 +32,7 @@ enum Format {
 }
 
 pub async fn run(args: &Args) -> Result<()> {
-    let (component, Program { description: plugin, .. }) = args.plugin.program().await?;
+    let (component, _, Program { description: plugin, .. }) = args.plugin.configured().await?;
     let (kind, size, digest) = (&plugin.crd.kind, component.bytes.len(), Digest::of(&component.bytes));
     let rights = rights::rights(&rbac::for_plugin(
         &plugin.name,
@@ -50,6 +50,8 @@ pub async fn run(args: &Args) -> Result<()> {
         "imports": imports,
         "exports": exports,
         "serves": kind,
+        "attaches": plugin.attach,
+        "delegates": plugin.delegates,
         "writes": writes,
         "reads": plugin.reads,
         "generatesSecrets": plugin.generates_secrets,
@@ -80,6 +82,7 @@ pub async fn run(args: &Args) -> Result<()> {
                 if kind.namespaced { "namespaced" } else { "cluster-scoped" }
             ),
         ),
+        ("Selects", plugin.attach.as_ref().map(ToString::to_string).unwrap_or_default()),
         ("Writes", list(&writes)),
         ("Reads", list(&plugin.reads)),
         ("Also", hooks.iter().filter(|(is_used, _)| *is_used).map(|(_, what)| *what).collect::<Vec<_>>().join(", ")),

@@ -57,8 +57,7 @@ pub async fn run(args: Args) -> Result<()> {
         let config = config.unwrap_or_default();
         let installation = Installation::new(args.plugin.load(config.over(None)?.limits).await?, name, config)?;
         let (installation, scope) = (args.complete(installation)?, args.watched.scope(&args.cluster.namespace));
-        installation.check_scope(&scope)?;
-        let mut objects = installation.manifests(&scope, !args.no_crd && !args.helm_values);
+        let mut objects = installation.manifests(&scope, !args.no_crd && !args.helm_values)?;
         if !args.helm_values {
             return print::yaml(&objects);
         }

@@ -27,7 +27,7 @@ pub struct Args {
     /// The host's namespace, in which no child may be
     #[arg(long, value_name = "NAME", default_value = names::DEFAULT_NAMESPACE, value_parser = args::namespace)]
     namespace: String,
-    /// A namespace as in the Plugin's spec.grants.namespaces. May be repeated
+    /// An entry as in the Plugin's spec.grants.namespaces. May be repeated
     #[arg(long, value_name = "NAME")]
     grant_namespace: Vec<String>,
 }
@@ -39,10 +39,17 @@ enum Format {
 }
 
 pub async fn run(args: &Args) -> Result<()> {
-    let plugin = PluginUnderTest::new(args.plugin.program().await?.1);
-    let mut rules = Rules::new(&plugin.program.description.name, &args.namespace);
-    rules.grants.namespaces = args.grant_namespace.clone();
-    let (kind, mut children) = (&plugin.kind().name, Vec::new());
+    let (_, config, program) = args.plugin.configured().await?;
+    let plugin = PluginUnderTest::new(program);
+    let mut rules = Rules::new(&plugin.program.description.name, &args.namespace).under(Some(&config.over(None)?));
+    // Printing a child takes no right. And with no cluster, any namespace may have the labels that a grant asks for.
+    rules.grants.cluster_scoped = true;
+    rules.grants.namespaces.0.extend(args.grant_namespace.clone());
+    for granted in [&mut rules.grants.namespaces, &mut rules.grants.read_namespaces] {
+        let is_by_labels = granted.selectors().next().is_some();
+        granted.0.extend(is_by_labels.then(|| "*".into()));
+    }
+    let (kind, mut children) = (&plugin.given_kind().name, Vec::new());
     for parent in files::objects(&args.files, |object| object["kind"] == **kind, kind)? {
         children.extend(first_children(&plugin, &rules, &parent)?);
     }

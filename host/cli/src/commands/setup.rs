@@ -71,7 +71,7 @@ pub async fn run(args: Args) -> Result<()> {
     objects.extend(image.iter().flat_map(|image| manifests::workload(&scope, image, &flags)));
 
     let Some(mut cluster) = cluster else {
-        return print::yaml(objects.iter().chain(&default_plugin()?.manifests(&scope, false)));
+        return print::yaml(objects.iter().chain(&default_plugin()?.manifests(&scope, false)?));
     };
     for watched in &scope.watched {
         cluster

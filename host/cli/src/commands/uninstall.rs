@@ -23,7 +23,19 @@ pub async fn run(args: Args) -> Result<()> {
     if !names::is_plugin_name(name) {
         bail!("`{name}` can't be the name of a Plugin");
     }
+    let far = if args.delete_crd_and_workloads { removal::far_children(&cluster, name).await? } else { Vec::new() };
     let served = removal::remove(&cluster, name).await?;
+    for child in far {
+        // It is found by its UID, whatever has been written to it since.
+        let current = cluster.get(&child.kind, &child.object.name).await?.filter(|live| live.uid == child.object.uid);
+        if let Some(live) = current {
+            cluster
+                .api
+                .delete(&child.kind, &live)
+                .await
+                .with_context(|| format!("can't delete {}", child.address()))?;
+        }
+    }
     print::line(format_args!("Plugin {name} and its RBAC deleted"))?;
     for crd in served {
         if args.delete_crd_and_workloads {

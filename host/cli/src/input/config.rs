@@ -102,8 +102,11 @@ fn terms_of(plugin: &Document) -> Result<Map<String, Value>> {
     let terms = spec.as_object().cloned().unwrap_or_default();
     spec["source"] = json!({});
     let schema = plugin::crd()["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take();
-    let unreadable =
-        json::read::<Spec>(&spec).err().map(|fault| Fault { field: format!("spec.{}", fault.field), ..fault });
+    let within = |place: &str, fault: Fault| Fault { field: format!("{place}.{}", fault.field), ..fault };
+    let unreadable = match json::read::<Spec>(&spec) {
+        Ok(spec) => spec.grants.mistake().map(|fault| within("spec.grants", fault)),
+        Err(fault) => Some(within("spec", fault)),
+    };
     match schema::faults(&json!({ "spec": spec }), &schema).into_iter().chain(unreadable).next() {
         Some(fault) => bail!("{}", plugin.explain("", &fault)),
         None => Ok(terms),

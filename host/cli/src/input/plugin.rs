@@ -36,10 +36,10 @@ impl PluginArgs {
     }
 
     /// The component, and what it makes of its config, under the default limits.
-    pub async fn program(&self) -> Result<(Component, Program)> {
-        let component = self.load(Limits::default()).await?;
-        let program = self.config()?.unwrap_or_default().applied_to(&component)?;
-        Ok((component, program))
+    pub async fn configured(&self) -> Result<(Component, Config, Program)> {
+        let (component, config) = (self.load(Limits::default()).await?, self.config()?.unwrap_or_default());
+        let program = config.applied_to(&component)?;
+        Ok((component, config, program))
     }
 }
 

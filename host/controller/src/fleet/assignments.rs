@@ -6,6 +6,7 @@ use std::{
 };
 
 use operon_core::{
+    guest::attachment::Attach,
     k8s::kind::Name,
     reconcile::{LoadedRevision, Passage, Serving},
     revision::{
@@ -25,6 +26,8 @@ pub struct Assignments {
     pub loaded: BTreeMap<RevisionId, Arc<LoadedRevision>>,
     /// The revisions that have a finalize hook, loaded or not.
     pub finalizing: BTreeSet<RevisionId>,
+    /// Whose subjects get an attachment: the serving revision's, and then the target's.
+    pub attracting: Vec<Attach>,
 }
 
 impl Assignments {

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use operon_client::{cache::Ticket, watch::Watch};
 use operon_core::{
     guest::{
+        attachment,
         contract::Level,
         entries::{Entries, Owner},
         needs::Query,
@@ -17,9 +18,10 @@ use operon_core::{
     },
     k8s::{
         kind::{Address, Kind, Name},
+        names,
         object::{Live, Object},
         rejection::{ApiResult, Meaning},
-        request::{DryRun, Request},
+        request::{DryRun, Propagation, Request},
     },
     problem::{Problem, Reason},
     reconcile::{Call, Effects, Event, Withdrawal},
@@ -104,8 +106,27 @@ impl Effects for ClusterEffects<'_> {
         self.notice_unknown_owner(self.fleet.api.dry_run(request).await).map(drop)
     }
 
-    async fn delete(&mut self, live: &Live) -> ApiResult<()> {
-        self.fleet.api.delete(&live.kind, &live.object).await
+    async fn delete(&mut self, live: &Live, propagation: Propagation) -> ApiResult<()> {
+        self.fleet.api.delete_with(propagation, &live.kind, &live.object).await
+    }
+
+    async fn consult(&mut self, address: &Address, must_be_fresh: bool) -> ApiResult<Option<Arc<Object>>> {
+        let is_subject = self.fleet.parents.kind.is_attachment() && attachment::name_for(&address.name) == *self.parent;
+        if address.kind == Kind::NAMESPACE && !is_subject {
+            self.fleet.selected.note_asker(&address.name.name, self.parent);
+        }
+        match self.fleet.selected.get(address).filter(|_| !must_be_fresh) {
+            None => Ok(self.fleet.api.get(&address.kind, &address.name).await?.map(Arc::new)),
+            cached => Ok(cached),
+        }
+    }
+
+    async fn hold(&mut self, Live { kind, object }: &Live, is_held: bool) -> ApiResult<Arc<Object>> {
+        let finalizer = names::subject_finalizer(&self.fleet.plugin);
+        if object.is_held_by(&finalizer) == is_held {
+            return Ok(object.clone());
+        }
+        self.fleet.api.amend(kind, object, object.patch_of_finalizer(&finalizer, is_held)).await.map(Arc::new)
     }
 
     async fn call<T: Send + 'static>(&mut self, call: Call<T>) -> (Result<T, Problem>, Transcript) {
@@ -185,5 +206,9 @@ impl Effects for ClusterEffects<'_> {
     fn has_all_children(&self) -> bool {
         let is_listed = |kind: &Kind| self.watches.iter().any(|watch| watch.kind.is(kind));
         self.fleet.child_watches().iter().all(|watch| is_listed(&watch.kind) || watch.trouble().is_some())
+    }
+
+    fn sees_every_kind(&self) -> bool {
+        self.fleet.child_watches().iter().all(|watch| self.watches.iter().any(|listed| listed.kind.is(&watch.kind)))
     }
 }

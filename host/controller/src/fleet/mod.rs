@@ -1,13 +1,16 @@
 //! One plugin's parents: their watches, their queue and their workers.
 
 mod assignments;
+mod attachments;
 mod catalog;
 mod catalog_writer;
+mod complaints;
 mod effects;
 mod queue;
 mod related;
 mod repair_priority;
 mod running;
+mod selected;
 mod survey;
 mod turn;
 
@@ -41,12 +44,16 @@ use tokio::sync::Semaphore;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::Instrument;
 
-pub use self::{assignments::Assignments, catalog::Catalog, catalog_writer::CatalogWriter, survey::Survey};
+pub use self::{
+    assignments::Assignments, catalog::Catalog, catalog_writer::CatalogWriter, selected::Interest, survey::Survey,
+};
 use self::{
+    complaints::Complaints,
     queue::{Cause, Priority, Queue},
     related::Related,
     repair_priority::RepairPriority,
     running::RunningFleets,
+    selected::Selected,
     turn::Schedule,
 };
 use crate::runtime::{
@@ -93,6 +100,8 @@ pub struct Fleet {
     frozen: Arc<AtomicBool>,
     events: Events,
     related: Related,
+    pub selected: Selected,
+    pub complaints: Complaints,
     /// By UID, whether each parent that was seen being deleted had `--cascade=orphan`. It says so only for a moment.
     orphaning: Arc<Mutex<HashMap<String, bool>>>,
     /// By parent, until its next turn: the Jobs that were deleted after they had ended.
@@ -146,6 +155,8 @@ impl Fleet {
                 move || queue.is_busy()
             }),
             related: Related::new(api.clone(), queue.clone(), shared.tuning.watch_timeout),
+            selected: Selected::new(api.clone(), queue.clone(), shared.tuning.watch_timeout),
+            complaints: Complaints::default(),
             orphaning,
             departed_jobs: Arc::default(),
             shared: shared.clone(),
@@ -188,6 +199,10 @@ impl Fleet {
             // Parents with no child of this kind have been waiting for it too.
             Notice::Synced => {
                 sweep(parents.all(), &queue);
+                // And an attachment may have gone while no host ran.
+                let left = parents.kind.is_attachment().then(|| cache.all()).into_iter().flatten();
+                left.filter_map(|child| child.parent_name(&parents.kind))
+                    .for_each(|name| queue.add(name, Cause::Sweep, Priority::Background));
                 changed.send_replace(());
             }
             change => {
@@ -209,7 +224,7 @@ impl Fleet {
     }
 
     pub fn watches(&self) -> Vec<Arc<Watch>> {
-        [self.parents.clone()].into_iter().chain(self.child_watches()).collect()
+        [self.parents.clone()].into_iter().chain(self.child_watches()).chain(self.selected.watches()).collect()
     }
 
     /// The synced watches, and of a kind that is watched in two versions the one that `program` writes.
@@ -239,6 +254,9 @@ impl Fleet {
     pub fn serve(&self, assignments: Assignments) {
         let new = Arc::new(assignments);
         let old = std::mem::replace(&mut *self.assignments.write(), new.clone());
+        if old.attracting != new.attracting {
+            return self.queue_all(Cause::Due);
+        }
         for parent in self.parents.all() {
             if old.loaded_for(&parent.name).map(Arc::as_ptr) != new.loaded_for(&parent.name).map(Arc::as_ptr) {
                 self.queue.add(parent.name.clone(), Cause::Sweep, Priority::Background);
@@ -249,7 +267,7 @@ impl Fleet {
     /// A frozen fleet writes nothing.
     pub fn set_frozen(&self, frozen: bool) {
         if self.frozen.swap(frozen, Ordering::SeqCst) && !frozen {
-            sweep(self.parents.all(), &self.queue);
+            self.queue_all(Cause::Sweep);
             self.shared.catalog.review();
         }
     }
@@ -257,10 +275,12 @@ impl Fleet {
     /// Tries every parent again at once, whatever its backoff.
     pub fn retry_all(&self) {
         self.watches().iter().for_each(|watch| watch.retry_now());
-        self.parents
-            .all()
-            .iter()
-            .for_each(|parent| self.queue.add(parent.name.clone(), Cause::Due, Priority::Background));
+        self.queue_all(Cause::Due);
+    }
+
+    fn queue_all(&self, cause: Cause) {
+        let names = self.parents.all().into_iter().map(|parent| parent.name.clone()).chain(self.attachment_names());
+        names.for_each(|name| self.queue.add(name, cause, Priority::Background));
     }
 
     /// How many parents are Ready, and how many there are.
@@ -274,7 +294,7 @@ impl Fleet {
         let resync = async {
             loop {
                 tokio::time::sleep(self.shared.tuning.resync).await;
-                sweep(self.parents.all(), &self.queue);
+                self.queue_all(Cause::Sweep);
             }
         };
         tokio::select! {

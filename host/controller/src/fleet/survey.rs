@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use operon_client::{
-    parents::children_of,
+    parents::{children_of, newcomers},
     upstream::{DryRuns, Reads},
 };
 use operon_core::{
-    guest::crd::Crd,
-    k8s::object::Object,
+    guest::{attachment, crd::Crd},
+    k8s::object::{Live, Object},
     problem::Problem,
     reconcile::LoadedRevision,
     revision::id::ParentTag,
@@ -42,6 +42,20 @@ impl Survey {
 }
 
 impl Fleet {
+    /// The parents, and those that a revision would add by selecting more subjects.
+    pub fn parents_under(&self, revision: &LoadedRevision) -> Vec<Arc<Object>> {
+        let mut parents = self.parents.all();
+        if let Some(attach) = &revision.program.description.attach {
+            parents.extend(newcomers(
+                attach,
+                (&self.parents.kind, self.api.manager()),
+                &parents,
+                &self.selected.subjects(attach),
+            ));
+        }
+        parents
+    }
+
     /// Compares each parent's own revision with the candidate. One that is on the candidate already is compared from
     /// its last good revision.
     pub async fn survey(
@@ -52,7 +66,11 @@ impl Fleet {
     ) -> Result<(), Problem> {
         for part in parents.chunks(4 * BATCH) {
             // What the parents of a part read is fetched once, and isn't kept for long.
-            let reads = Arc::new(Reads::new(self.api.clone()));
+            let subjects = part.iter().filter_map(|parent| {
+                let address = attachment::subject_of(parent, &self.parents.kind)?;
+                Some(Live { object: self.selected.get(&address)?, kind: address.kind })
+            });
+            let reads = Arc::new(Reads::new(self.api.clone()).knowing(subjects));
             for batch in part.chunks(BATCH) {
                 let (assignments, watches) = (self.assignments(), self.watches_for(Some(&survey.candidate.program)));
                 let (survey, reads, batch) = (survey.clone(), reads.clone(), batch.to_vec());

@@ -8,10 +8,14 @@ use std::{
 
 use operon_client::parents::children_of;
 use operon_core::{
-    guest::entries::{Entries, Owner},
+    guest::{
+        attachment,
+        entries::{Entries, Owner},
+    },
     k8s::{
         kind::{Kind, Name},
         object::{Live, Object},
+        rejection::ApiError,
     },
     problem::Reason,
     reconcile::{End, History, LoadedRevision, Outcome, Reconcile, Serving, Settings},
@@ -67,7 +71,8 @@ impl Fleet {
                     .publish(Owner { plugin: self.plugin.clone(), parent: name.clone() }, Entries::new());
             }
             self.related.follow(name, std::iter::empty());
-            return None;
+            self.selected.forget_asker(name);
+            return self.turn_without_parent(name, remembered.unwrap_or_default()).await;
         };
         // In this order: a revision's kinds are watched before it serves, and a cache is full before it is synced.
         let assignments = self.assignments();
@@ -79,7 +84,12 @@ impl Fleet {
         let mut schedule =
             remembered.filter(|old| old.intent == intent).unwrap_or(Schedule { intent, ..Schedule::default() });
         schedule.history.departed.extend(departed.into_iter().flatten());
-        if !schedule.can_skip(self.inputs(&parent, &children, revision), cause) {
+        let subject =
+            attachment::subject_of(&parent, &self.parents.kind).and_then(|subject| self.selected.get(&subject));
+        let inputs = |parent: &Object, live: &[Live]| {
+            hash((self.inputs(parent, live, revision), subject.as_ref().map(|subject| &subject.resource_version)))
+        };
+        if !schedule.can_skip(inputs(&parent, &children), cause) {
             let (started, mut effects) = (Instant::now(), ClusterEffects::new(self, name, watches));
             let is_listed = |revision: &&Arc<LoadedRevision>| {
                 let is_known = |kind: &Kind| effects.watch(kind).is_some() || !revision.rules.cluster.serves(kind);
@@ -98,8 +108,18 @@ impl Fleet {
             let outcome =
                 Reconcile::new(&mut effects, &mut schedule.history, settings, serving, parent, children).run().await;
             effects.owner_kind_retry.into_iter().for_each(|time| schedule.history.again_by(time));
-            schedule.inputs = Some(self.inputs(&outcome.parent, &outcome.live, revision));
+            schedule.inputs = Some(inputs(&outcome.parent, &outcome.live));
             self.plan_next(&mut schedule, &outcome);
+            match &outcome.end {
+                End::Failed(problem) if problem.reason == Reason::MissingRbac => {
+                    self.complaints.set(name, &assignments, Some(problem.clone()))
+                }
+                End::Interrupted => {}
+                _ => self.complaints.set(name, &assignments, None),
+            }
+            if outcome.is_detached && self.detach(&outcome.parent).await.is_err() {
+                schedule.history.again_in(self.shared.tuning.backoff.first);
+            }
 
             let (metrics, labels) = (&self.shared.accounts.metrics, by_plugin(&self.plugin));
             metrics.reconciles.get_or_create(&labels).inc();
@@ -108,6 +128,23 @@ impl Fleet {
         let due = schedule.history.due;
         self.schedules.lock().insert(name.clone(), schedule);
         due
+    }
+
+    async fn turn_without_parent(&self, name: &Name, earlier: Schedule) -> Option<Instant> {
+        let attached = if self.parents.kind.is_attachment() { self.attach(name).await } else { Ok(None) };
+        let problem = attached.as_ref().err().filter(|error| !matches!(error, ApiError::Withheld));
+        self.complaints.set(
+            name,
+            &self.assignments(),
+            problem.map(|error| error.problem("attach to it, or clean up after it")),
+        );
+        let wait = attached.unwrap_or_else(|error| {
+            self.was_forbidden.fetch_or(error.is_lack_of_rights(), Ordering::Relaxed);
+            let failures = earlier.failures.saturating_add(1);
+            self.schedules.lock().insert(name.clone(), Schedule { failures, ..Schedule::default() });
+            Some(self.shared.tuning.backoff.after(failures))
+        });
+        Some(Instant::now() + wait?)
     }
 
     fn plan_next(&self, schedule: &mut Schedule, outcome: &Outcome) {
@@ -134,7 +171,7 @@ impl Fleet {
         match problem.reason {
             Reason::InvalidSpec => return,
             Reason::ChildConflict | Reason::SecretLost => (schedule.inputs, wait) = (None, wait.min(CONFLICT_POLL)),
-            Reason::Forbidden => self.was_forbidden.store(true, Ordering::Relaxed),
+            Reason::Forbidden | Reason::MissingRbac => self.was_forbidden.store(true, Ordering::Relaxed),
             _ => {}
         }
         schedule.history.again_in(wait);

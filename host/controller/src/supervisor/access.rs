@@ -1,6 +1,6 @@
 //! Asks the API server whether a revision's kinds are rightly described, and whether the rights for them have been granted.
 
-use std::sync::atomic::Ordering;
+use std::{collections::BTreeSet, sync::atomic::Ordering};
 
 use operon_client::{
     api::{Api, Filter},
@@ -46,7 +46,8 @@ impl Access {
         missing.extend(lacking(&self.accounts.own, &[rbac::crd_rule(parent)], "").await?);
         let mut faults: Vec<_> = missing.into_iter().map(|right| format!("the host can't {right}")).collect();
         if can_impersonate {
-            let rules: Vec<_> = rbac::parent_rules(parent).into_iter().chain(reach.rules()).collect();
+            let delegated = BTreeSet::from_iter(reach.delegated().into_iter().flatten());
+            let rules: Vec<_> = rbac::parent_rules(parent).into_iter().chain(reach.rules()).chain(delegated).collect();
             let api = self.accounts.of_plugin(plugin);
             for Filter { namespace, .. } in api.spread(parent, &Filter::default()) {
                 let place = if namespace.is_empty() { String::new() } else { format!(" in {namespace}") };
@@ -81,18 +82,10 @@ async fn lacking(api: &Api, rules: &[Rule], namespace: &str) -> Result<Vec<Strin
     let mut missing = Vec::new();
     for rule in rules {
         let mut verbs = Vec::new();
-        for verb in rule.verbs {
-            let attributes = json!({
-                "verb": verb,
-                "group": rule.group,
-                "resource": rule.resource,
-                "subresource": rule.subresource,
-                "name": rule.name,
-                "namespace": namespace,
-            });
-            let review = api.create(&REVIEW, &json!({ "spec": { "resourceAttributes": attributes } })).await;
+        for verb in &rule.verbs {
+            let review = api.create(&REVIEW, &json!({ "spec": rule.review(verb, namespace) })).await;
             if review.map_err(|error| error.problem("check rights"))?.part("status")["allowed"] != true {
-                verbs.push(*verb);
+                verbs.push(verb.as_str());
             }
         }
         if !verbs.is_empty() {

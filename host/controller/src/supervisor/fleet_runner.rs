@@ -23,7 +23,7 @@ use operon_core::{
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Loader, background::BackgroundTask, load, served_kinds::ServedKinds};
-use crate::fleet::{self, Assignments, Fleet};
+use crate::fleet::{self, Assignments, Fleet, Interest};
 
 /// A watch that fails for less than this isn't worth a condition.
 pub const PATIENCE: Duration = Duration::from_secs(5);
@@ -109,7 +109,8 @@ impl FleetRunner {
     }
 
     pub async fn arrange(&mut self, ledger: &Ledger, spec: Option<&Spec>) {
-        let watches = self.fleet().map(|fleet| fleet.child_watches()).unwrap_or_default();
+        let watches =
+            self.fleet().map(|fleet| [fleet.child_watches(), fleet.selected.watches()].concat()).unwrap_or_default();
         let is_unfound = |watch: &&Arc<Watch>| watch.trouble().is_some_and(|trouble| trouble.code == Some(404));
         let doubted: Vec<_> = watches.iter().filter(is_unfound).map(|watch| watch.kind.clone()).collect();
         let candidate = ledger.candidate.as_ref().map(|candidate| candidate.revision.reach());
@@ -135,6 +136,14 @@ impl FleetRunner {
         let mut served = ledger.watched_kinds();
         served.retain(|kind| !self.kinds.known.lacks(kind));
         fleet.watch_children(&served);
+        let proposed = ledger.candidate.iter().filter(|one| one.parent == crd.kind).map(|one| &one.revision);
+        let attached = ledger.in_use().chain(proposed).filter_map(|revision| revision.attach.clone());
+        let subjects = attached.filter(|attach| !self.kinds.known.lacks(&attach.kind)).map(Interest::Subjects);
+        let granted = spec.iter().flat_map(|spec| spec.grants.selectors()).map(Interest::Granted);
+        fleet.selected.watch(&Vec::from_iter(subjects.chain(granted)));
+        let attracting =
+            [ledger.serving(), ledger.target()].into_iter().flatten().filter_map(|revision| revision.attach.clone());
+        let attracting = Vec::from_iter(attracting);
 
         let current = fleet.assignments();
         let serving = |id: &RevisionId| {
@@ -162,6 +171,7 @@ impl FleetRunner {
         let finalizing = ledger.placement.assigned.keys().chain([default]).filter(may_finalize).cloned().collect();
         if !replaced.is_empty()
             || current.finalizing != finalizing
+            || current.attracting != attracting
             || loaded.len() != current.loaded.len()
             || current.default.as_ref() != Some(default)
             || current.placement != ledger.placement
@@ -173,6 +183,7 @@ impl FleetRunner {
                 serial: ledger.serial,
                 loaded,
                 finalizing,
+                attracting,
             });
         }
     }
@@ -249,6 +260,11 @@ impl FleetRunner {
         }
         once_done!(self.settled_fleet());
         Ok(Progress::Done(()))
+    }
+
+    /// What single parents lack that only the Plugin's admin can give.
+    pub fn complaint(&self) -> Option<Problem> {
+        self.fleet().and_then(|fleet| fleet.complaints.summary(&fleet.assignments()))
     }
 
     /// The retired kinds of which no child is left, and none can still be on its way.

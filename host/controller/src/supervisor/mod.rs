@@ -181,7 +181,7 @@ impl Supervisor {
             ));
         }
         if let Progress::Pending(listing) = self.check_ledger().await? {
-            self.keep_up().await?;
+            self.keep_up(spec.as_ref().ok()).await?;
             once_done!(self.runner.health()?);
             return Ok(Progress::Pending(listing));
         }
@@ -202,18 +202,19 @@ impl Supervisor {
         let rolled = self.roll(plugin, &spec).await;
         self.runner.arrange(&self.store.ledger, Some(&spec)).await;
         self.runner.work();
-        self.keep_up().await?;
+        self.keep_up(Some(&spec)).await?;
         match admitted {
             Ok(Progress::Done(())) => {
                 once_done!(self.runner.health()?);
-                rolled
+                once_done!(rolled?);
+                self.runner.complaint().map_or(Ok(Progress::Done(())), Err)
             }
             held_up => self.beside_rollout(held_up, &rolled),
         }
     }
 
     /// Keeps the serving revision's CRD installed, and notices when its rights have gone.
-    async fn keep_up(&mut self) -> Result<(), Problem> {
+    async fn keep_up(&mut self, spec: Option<&Spec>) -> Result<(), Problem> {
         let (Some(fleet), Some(crd)) = (self.runner.fleet(), self.store.ledger.crd.clone()) else { return Ok(()) };
         if !self.upkeep.is_due() {
             return self.upkeep.last();
@@ -229,7 +230,7 @@ impl Supervisor {
             || was_amiss
             || access::is_in_doubt(&fleet)
         {
-            let reach = self.store.ledger.reach_in_use();
+            let reach = self.store.ledger.reach_in_use().and(spec.map(|spec| spec.grants.reach()).unwrap_or_default());
             outcome = self.shared.access.check_rights(&self.name, &crd.kind, &reach).await.and(outcome);
         }
         if was_amiss && outcome.is_ok() {

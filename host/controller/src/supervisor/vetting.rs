@@ -141,13 +141,15 @@ impl Supervisor {
     ) -> Result<Progress<(Crd, Option<Permit>)>, Problem> {
         let id = &candidate.revision.id;
         if self.vetting.preflight.is_none() {
+            // The subjects that only the candidate selects are watched from here on.
+            self.runner.arrange(&self.store.ledger, Some(spec)).await;
             let fleet = once_done!(self.runner.settled_fleet());
             let loaded = once_done!(self.runner.revision(id, candidate.program.clone(), Some(spec)));
             let crd = self.check(candidate).await?;
             let next = crd.clone();
             let is_new_crd = self.store.ledger.crd.as_ref() != Some(&crd);
             let attempt = move || {
-                let mut parents = fleet.parents.all();
+                let mut parents = fleet.parents_under(&loaded);
                 parents.retain(|parent| is_new_crd || !parent.is_set(names::HOLD));
                 preflight::run(fleet.clone(), loaded.clone(), next.clone(), parents)
             };

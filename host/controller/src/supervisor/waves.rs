@@ -129,6 +129,10 @@ impl Supervisor {
             return self.restore_crd(&serving).await.map(Progress::Done);
         }
         let (fleet, mut policy) = (once_done!(self.runner.settled_fleet()), spec.rollout.clone());
+        if fleet.awaits_newcomers() {
+            self.waves.is_busy = true;
+            return Ok(Progress::pending(Phase::RollingOut, "Attaching to the objects that are newly selected"));
+        }
         policy.all_at_once.get_or_insert(self.shared.all_at_once && policy.steps.is_none());
         let purpose = rollout.as_ref().map(|rollout| rollout.purpose).unwrap_or_default();
         let mut members = self.members(&fleet, &policy.serving(purpose));

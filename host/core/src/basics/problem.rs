@@ -39,9 +39,11 @@ named_variants! {
     ChildKept,
     NotBack,
     SecretLost,
+    SubjectMissing,
     // On either.
     UnknownKind,
     Forbidden,
+    MissingRbac,
     ApiError,
     Paused,
     // On a Plugin.
@@ -50,7 +52,6 @@ named_variants! {
     InvalidComponent,
     InvalidConfig,
     InvalidDescription,
-    MissingRbac,
     CrdConflict,
     CrdRejected,
     IncompatibleCrd,
@@ -77,6 +78,7 @@ impl Reason {
                 | Self::ChildTerminating
                 | Self::ChildPending
                 | Self::CatalogPending
+                | Self::SubjectMissing
                 | Self::ApiError
                 | Self::WatchStale
         )

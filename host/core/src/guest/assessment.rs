@@ -24,6 +24,12 @@ pub struct Assessment {
 }
 
 impl Assessment {
+    /// With no status fields, and no conditions of a plugin's.
+    pub fn only(verdict: Verdict) -> Self {
+        let (children, idle, fields, requeue_after) = Default::default();
+        Self { verdict, children, idle, fields, requeue_after, conditions: Some(Vec::new()) }
+    }
+
     pub fn check(raw: contract::Assessment) -> Result<Self, String> {
         contract::check_options(raw.options.as_deref())?;
         check_word("reason", &raw.parent.reason)?;

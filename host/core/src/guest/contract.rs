@@ -1,8 +1,14 @@
 //! What crosses the sandbox, in a form that no WIT version owns. None of it has been checked yet.
 
-use crate::k8s::{
-    conditions::{Condition, Verdict},
-    kind::Kind,
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::{Map, Value};
+
+use crate::{
+    json,
+    k8s::{
+        conditions::{Condition, Verdict},
+        kind::Kind,
+    },
 };
 
 /// A loaded plugin. The sandbox implements this, with a fresh instance for each call.
@@ -158,13 +164,17 @@ pub struct Cleanup {
     pub options: Option<String>,
 }
 
-/// Refuses any option: the contract defines none yet, and ignoring what a newer plugin asks for isn't safe.
-pub(crate) fn check_options(options: Option<&str>) -> Result<(), String> {
-    let Some(options) = options else { return Ok(()) };
-    let options: serde_json::Map<String, serde_json::Value> =
-        serde_json::from_str(options).map_err(|_| "its options aren't a JSON object")?;
-    match options.keys().next() {
+/// Refuses any option but the known ones: ignoring what a newer plugin asks for isn't safe.
+pub(crate) fn read_options<T: DeserializeOwned>(options: Option<&str>, known: &[&str]) -> Result<T, String> {
+    let options: Map<String, Value> =
+        serde_json::from_str(options.unwrap_or("{}")).map_err(|_| "its options aren't a JSON object")?;
+    match options.keys().find(|key| !known.contains(&key.as_str())) {
         Some(key) => Err(format!("it sets the option `{key}`, which this host doesn't know; upgrade the host")),
-        None => Ok(()),
+        None => json::read(&options.into()).map_err(|fault| fault.to_string()),
     }
+}
+
+/// For a part of the contract that has no options.
+pub(crate) fn check_options(options: Option<&str>) -> Result<(), String> {
+    options.map_or(Ok(()), |_| read_options::<IgnoredAny>(options, &[]).map(drop))
 }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use crate::{
     digest::Digest,
+    guest::attachment,
     json::{items, members, text},
     k8s::{conditions, kind::Kind, names, object::Object},
     problem::{Problem, Reason},
@@ -75,6 +76,15 @@ impl Crd {
     /// Where the scale subresource keeps the count, as `.spec.replicas`.
     pub fn scale_path(&self) -> Option<&str> {
         self.spec["versions"][0]["subresources"]["scale"]["specReplicasPath"].as_str()
+    }
+
+    /// Whether the word names the kind that this one's objects are attached to.
+    pub fn is_attached_to(&self, word: &str) -> bool {
+        attachment::subjects_of(self).is_some_and(|[resource, kind]| {
+            [resource, kind, resource.split('.').next().unwrap_or_default()]
+                .iter()
+                .any(|known| known.eq_ignore_ascii_case(word))
+        })
     }
 
     /// Whether kubectl would take this word for the kind: its name, plural or a short name, with or without its group.

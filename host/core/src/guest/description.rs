@@ -1,11 +1,16 @@
 //! What `describe` said, checked.
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    guest::{contract, crd::Crd},
+    guest::{attachment::Attach, contract, crd::Crd, delegation::Delegation},
     json::{self, PointerBuf},
-    k8s::{kind::Kind, names},
+    k8s::{
+        kind::{Kind, Name},
+        names,
+        selector::Selector,
+    },
 };
 
 const MAX_KINDS: usize = 64;
@@ -20,6 +25,15 @@ pub struct Description {
     pub generates_secrets: bool,
     pub finalizes: bool,
     pub config_schema: Option<Value>,
+    /// With this, `crd` is that of the attachments.
+    pub attach: Option<Attach>,
+    pub delegates: Option<Delegation>,
+}
+
+#[derive(Deserialize)]
+struct Options {
+    attach: Option<Selector>,
+    delegates: Option<Delegation>,
 }
 
 #[derive(Debug, Clone)]
@@ -28,11 +42,14 @@ pub struct ChildKind {
     pub restart_paths: Vec<PointerBuf>,
 }
 
-/// The kinds that a plugin touches, besides its parents'.
+/// What a plugin needs rights for, besides its parents.
 #[derive(Debug, Clone, Default)]
 pub struct Reach {
     pub writes: Vec<Kind>,
     pub reads: Vec<Kind>,
+    /// The kinds of the subjects that it puts a finalizer on.
+    pub holds: Vec<Kind>,
+    pub delegates: Vec<Delegation>,
 }
 
 impl Reach {
@@ -43,13 +60,25 @@ impl Reach {
     pub fn and(mut self, other: Self) -> Self {
         self.writes.extend(other.writes);
         self.reads.extend(other.reads);
+        self.holds.extend(other.holds);
+        self.delegates.extend(other.delegates);
+        self
+    }
+
+    /// Adds what it takes to serve these subjects, and to hand on these rights.
+    pub fn with(mut self, attach: Option<&Attach>, finalizes: bool, delegates: Option<&Delegation>) -> Self {
+        let subjects = attach.map(|attach| attach.kind.clone());
+        self.holds.extend(subjects.clone().filter(|_| finalizes));
+        self.reads.extend(subjects);
+        self.delegates.extend(delegates.cloned());
         self
     }
 }
 
 impl Description {
     pub fn check(raw: contract::Description) -> Result<Self, String> {
-        contract::check_options(raw.options.as_deref())?;
+        let Options { attach, delegates } = contract::read_options(raw.options.as_deref(), &["attach", "delegates"])?;
+        delegates.iter().try_for_each(Delegation::check)?;
         if !names::is_plugin_name(&raw.name) {
             return Err(format!(
                 "its name `{}` must be at most {} lower-case letters, digits or inner dashes",
@@ -69,7 +98,13 @@ impl Description {
                 kind.api_version, kind.name
             ));
         }
-        let crd = Crd::check(&raw.crd).map_err(|why| format!("its CRD {why}"))?;
+        let (attach, crd) = match attach {
+            Some(selector) => Attach::check(&raw.name, &raw.crd, selector).map(|(attach, crd)| (Some(attach), crd))?,
+            None => (None, Crd::check(&raw.crd).map_err(|why| format!("its CRD {why}"))?),
+        };
+        if crd.kind.is_attachment() && attach.is_none() {
+            return Err(format!("its CRD is in the group {}, which is the host's", names::ATTACHED_GROUP));
+        }
         if raw.generates_secrets && !crd.kind.namespaced {
             return Err("it generates secrets, and a cluster-scoped parent has no namespace to keep them in".into());
         }
@@ -85,7 +120,7 @@ impl Description {
         let config_schema = raw.config_schema.as_deref().map(serde_json::from_str).transpose();
         let config_schema = config_schema.map_err(|error| format!("its config schema isn't JSON: {error}"))?;
         let contract::Description { name, version, reads, generates_secrets, finalizes, .. } = raw;
-        Ok(Self { name, version, crd, writes, reads, generates_secrets, finalizes, config_schema })
+        Ok(Self { name, version, crd, writes, reads, generates_secrets, finalizes, config_schema, attach, delegates })
     }
 
     /// The kinds that the plugin writes, and Secret if the host writes one for it.
@@ -98,7 +133,18 @@ impl Description {
     }
 
     pub fn reach(&self) -> Reach {
-        Reach { writes: self.child_kinds(), reads: self.reads.clone() }
+        let own = Reach { writes: self.child_kinds(), reads: self.reads.clone(), ..Reach::default() };
+        own.with(self.attach.as_ref(), self.finalizes, self.delegates.as_ref())
+    }
+
+    /// The kind of the objects that the plugin is given as parents.
+    pub fn given_kind(&self) -> &Kind {
+        self.attach.as_ref().map_or(&self.crd.kind, |attach| &attach.kind)
+    }
+
+    /// The namespace that is the parent's own: the one that it is in, or that it stands for. Empty if it has none.
+    pub fn home<'a>(&self, parent: &'a Name) -> &'a str {
+        if self.given_kind().is(&Kind::NAMESPACE) { &parent.name } else { &parent.namespace }
     }
 
     pub fn has_needs(&self) -> bool {
@@ -111,14 +157,11 @@ fn check_kind(child: contract::ChildKind, parent: &Kind) -> Result<ChildKind, St
     if !child.kind.is_well_formed() {
         return Err("needs a plain group, version, name and lower-case plural".into());
     }
-    if child.kind.group() == names::GROUP {
+    if child.kind.group() == names::GROUP || child.kind.is_attachment() {
         return Err("is the host's own".into());
     }
     if child.kind.is(parent) {
         return Err("is the parent's own kind, which could multiply without end".into());
-    }
-    if parent.namespaced && !child.kind.namespaced {
-        return Err("is cluster-scoped, so a namespaced parent can't own it".into());
     }
     let restart_paths = child.restart_paths.iter().map(|path| json::pointer(path)).collect::<Option<_>>();
     let restart_paths = restart_paths.ok_or("has a restart path that isn't a JSON pointer")?;
@@ -134,7 +177,7 @@ mod tests {
     fn kinds_that_would_reach_too_far_are_refused() {
         for (kind, expected) in [
             (Kind::PLUGIN, "the host's own"),
-            (Kind::NAMESPACE, "cluster-scoped"),
+            (Kind::known("attached.operon.dev/v1", "A", "as", true), "the host's own"),
             (Kind::CONFIG_MAP, "twice"),
             (Kind::known("example.com/v2", "Widget", "widgets", true), "parent's own kind"),
             (Kind::known("v1", "Pod", "*", true), "plural"),

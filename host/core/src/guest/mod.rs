@@ -1,10 +1,13 @@
 //! The contract with a plugin, and the checks on all that it returns.
 
 pub mod assessment;
+pub mod attachment;
 pub mod contract;
 pub mod crd;
+pub mod delegation;
 pub mod description;
 pub mod entries;
+pub mod grants;
 pub mod limits;
 pub mod needs;
 pub mod observed;

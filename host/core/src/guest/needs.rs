@@ -5,7 +5,7 @@ use std::fmt;
 use crate::{
     guest::{contract, description::Description, rules::Rules, secrets::Recipe},
     k8s::{
-        kind::{Kind, Name},
+        kind::{Address, Kind, Name},
         names,
         object::Object,
         selector::Selector,
@@ -75,29 +75,47 @@ impl Query {
         let kind = plugin.reads.iter().find(|kind| kind.api_version == raw.api_version && kind.name == raw.kind);
         let kind =
             kind.ok_or_else(|| format!("the plugin doesn't declare that it reads {} {}", raw.api_version, raw.kind))?;
+        let home = plugin.home(parent);
         let namespace = match (kind.namespaced, raw.namespace.filter(|namespace| !namespace.is_empty())) {
             (false, Some(_)) => return Err(format!("a {} has no namespace", kind.name)),
             (false, None) if rules.grants.read_cluster_scoped => String::new(),
             (false, None) => return Err(format!("a {} needs the Plugin's spec.grants.readClusterScoped", kind.name)),
-            (true, None) if parent.namespace.is_empty() => {
+            (true, None) if home.is_empty() => {
                 return Err("its parent is cluster-scoped, so it needs a namespace".into());
             }
-            (true, named) => named.unwrap_or_else(|| parent.namespace.clone()),
+            (true, named) => named.unwrap_or_else(|| home.into()),
         };
         if namespace == rules.host_namespace {
             return Err(format!("the namespace {namespace} is the host's own"));
         }
-        if kind.namespaced && namespace != parent.namespace && !rules.grants.read_namespaces.contains(&namespace) {
-            return Err(format!(
-                "the namespace {namespace} is neither the parent's nor in the Plugin's spec.grants.readNamespaces"
-            ));
+        if kind.namespaced && !names::is_dns_label(&namespace) {
+            return Err(format!("`{namespace}` can't be the name of a namespace"));
         }
         let matching = match raw.selection {
             contract::Selection::Name(name) if names::is_path_segment(&name) => Match::Name(name),
             contract::Selection::Name(name) => return Err(format!("`{name}` can't be the name of an object")),
             contract::Selection::Labels(labels) => Match::Labels(Selector::parse(&labels)?),
         };
-        Ok(Self { kind: kind.clone(), namespace, matching })
+        let query = Self { kind: kind.clone(), namespace, matching };
+        let is_refused = query.is_abroad(home) && !rules.grants.read_namespaces.may_cover(&query.namespace);
+        if is_refused { Err(query.ungranted()) } else { Ok(query) }
+    }
+
+    pub fn named(Address { kind, name }: &Address) -> Self {
+        Self { kind: kind.clone(), namespace: name.namespace.clone(), matching: Match::Name(name.name.clone()) }
+    }
+
+    /// Whether it needs a grant for its namespace.
+    pub fn is_abroad(&self, home: &str) -> bool {
+        self.kind.namespaced && self.namespace != home
+    }
+
+    /// Why it is refused, if it has no such grant.
+    pub fn ungranted(&self) -> String {
+        format!(
+            "the namespace {} is neither the parent's nor in the Plugin's spec.grants.readNamespaces",
+            self.namespace
+        )
     }
 
     /// `object` must be of the query's kind.
@@ -147,7 +165,7 @@ mod tests {
         assert!(read(&Kind::SECRET, Some("granted"), &rules).unwrap_err().contains("readNamespaces"));
         assert!(read(&Kind::NAMESPACE, None, &rules).unwrap_err().contains("readClusterScoped"));
 
-        rules.grants.read_namespaces = vec!["shared".into(), rules.host_namespace.clone()];
+        rules.grants.read_namespaces.0 = vec!["shared".into(), rules.host_namespace.clone()];
         rules.grants.read_cluster_scoped = true;
         assert_eq!(read(&Kind::SECRET, Some("shared"), &rules).unwrap(), "shared");
         assert_eq!(read(&Kind::NAMESPACE, None, &rules).unwrap(), "");

@@ -27,6 +27,8 @@ pub struct Observed {
     /// By the key of each request.
     pub related: Vec<(String, Vec<Live>)>,
     pub secrets: Values,
+    /// What the plugin is given in the parent's place, if that is an attachment.
+    pub subject: Option<Live>,
 }
 
 impl Observed {
@@ -71,7 +73,7 @@ impl Observed {
     /// Teaches a redactor every secret value in here.
     pub fn teach(&self, redactor: &mut Redactor) {
         self.live.iter().filter(is_secret).for_each(|live| redactor.learn(&live.object.value()));
-        let related = self.related.iter().flat_map(|(_, found)| found);
+        let related = self.related.iter().flat_map(|(_, found)| found).chain(&self.subject);
         related.filter(is_secret).for_each(|live| redactor.learn_anothers(&live.object.value()));
         self.secrets.values().for_each(|value| redactor.learn_plain(value));
     }
@@ -79,7 +81,7 @@ impl Observed {
     /// The same, with other text in place of every secret value.
     pub fn blinded(&self) -> Self {
         let mut blind = self.clone();
-        let related = blind.related.iter_mut().flat_map(|(_, found)| found);
+        let related = blind.related.iter_mut().flat_map(|(_, found)| found).chain(&mut blind.subject);
         for live in blind.live.iter_mut().chain(related).filter(|live| live.kind.is(&Kind::SECRET)) {
             let mut secret = live.object.value();
             for value in secret.get_mut("data").and_then(Value::as_object_mut).into_iter().flat_map(Map::values_mut) {

@@ -77,9 +77,12 @@ impl Output {
             output.add(child, parent, description, rules).map_err(|why| format!("child `{key}`: {why}"))?;
         }
         output.children.sort_by_key(|child| !child.address.kind.is(&Kind::NAMESPACE));
-        if parent.namespace.is_empty() {
-            output.check_namespaces(rules)?;
-        }
+        let granted = &rules.grants.namespaces;
+        let mut abroad = output.abroad(description.home(parent));
+        abroad
+            .find(|child| !granted.may_cover(&child.address.name.namespace))
+            .map_or(Ok(()), |child| Err(child.ungranted()))?;
+        drop(abroad);
         check_order(&output).map(|()| output)
     }
 
@@ -130,7 +133,9 @@ impl Output {
         let leave = raw.leave.iter().map(|pointer| left_path(pointer, &object)).collect::<Result<_, _>>()?;
         let keep = Keep {
             when_omitted: raw.keep_when_omitted,
-            until_finalized: raw.keep_until_finalized && description.finalizes,
+            // No garbage collector follows a namespaced parent elsewhere, so the host has to.
+            until_finalized: (raw.keep_until_finalized && description.finalizes)
+                || (!parent.namespace.is_empty() && address.name.namespace != parent.namespace),
             after_parent: raw.keep_after_parent,
         };
         let mut child = Child { key: raw.key, address, object, after: raw.after, leave, keep, recreate: raw.recreate };
@@ -142,22 +147,12 @@ impl Output {
         Ok(())
     }
 
-    /// A cluster-scoped parent writes only to Namespaces that are its own children, or that the Plugin grants.
-    fn check_namespaces(&self, rules: &Rules) -> Result<(), String> {
-        for child in &self.children {
+    /// The children that need a grant for their namespace: it is neither the parent's own nor one of the children.
+    pub fn abroad(&self, home: &str) -> impl Iterator<Item = &Child> {
+        self.children.iter().filter(move |child| {
             let namespace = &child.address.name.namespace;
-            if !namespace.is_empty()
-                && !rules.grants.namespaces.contains(namespace)
-                && self.namespace(namespace).is_none()
-            {
-                return Err(format!(
-                    "child `{}`: the namespace {namespace} is neither one of the children nor in the Plugin's \
-                     spec.grants.namespaces",
-                    child.key
-                ));
-            }
-        }
-        Ok(())
+            !namespace.is_empty() && namespace != home && self.namespace(namespace).is_none()
+        })
     }
 
     /// The child that is this Namespace.
@@ -203,14 +198,16 @@ fn address(object: &Value, parent: &Name, description: &Description, rules: &Rul
     if !names::is_path_segment(name) {
         return Err("it needs a metadata.name of at most 253 bytes, without `/` or `%`".into());
     }
-    let namespace = match (json::text(&metadata["namespace"]), parent.namespace.as_str()) {
+    let namespace = match (json::text(&metadata["namespace"]), description.home(parent)) {
+        _ if !kind.namespaced && description.crd.kind.namespaced && !rules.grants.cluster_scoped => {
+            return Err(format!("a {kind_name} is cluster-scoped, which needs the Plugin's spec.grants.clusterScoped"));
+        }
         ("", _) if !kind.namespaced => "",
         (_, _) if !kind.namespaced => return Err(format!("a {kind_name} has no namespace")),
         ("", "") => return Err("its parent is cluster-scoped, so it needs a metadata.namespace".into()),
-        (own, "") if !names::is_dns_label(own) => return Err(format!("`{own}` can't be the name of a namespace")),
-        (own, "") => own,
-        (own, parents) if own.is_empty() || own == parents => parents,
-        (own, parents) => return Err(format!("it is in the namespace {own}, and its parent is in {parents}")),
+        ("", home) => home,
+        (own, _) if !names::is_dns_label(own) => return Err(format!("`{own}` can't be the name of a namespace")),
+        (own, _) => own,
     };
     let touched = if kind.is(&Kind::NAMESPACE) { name } else { namespace };
     if touched == rules.host_namespace {
@@ -251,6 +248,15 @@ fn check_metadata(object: &Value, rules: &Rules) -> Result<(), String> {
 }
 
 impl Child {
+    /// Why it is refused, if it is [abroad](Output::abroad) with no grant.
+    pub fn ungranted(&self) -> String {
+        format!(
+            "child `{}`: it is in the namespace {}, which is neither its parent's, nor one of the children, nor in the \
+             Plugin's spec.grants.namespaces",
+            self.key, self.address.name.namespace
+        )
+    }
+
     pub(crate) fn stamp(&mut self, parent: &Name, description: &Description, rules: &Rules) {
         let object = &mut self.object;
         // Status belongs to the child's own controller. Typed objects often carry an empty one.
@@ -377,6 +383,18 @@ mod tests {
         assert!(check_output("", &[inside("granted")]).is_ok());
         let output = check_output("", &[inside("team"), namespace("team")]).unwrap();
         assert_eq!(output.children[0].address.kind, Kind::NAMESPACE);
+    }
+
+    #[test]
+    fn a_namespaced_parents_children_go_further_only_as_granted_and_then_have_no_owner() {
+        let namespace = json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": "team" } });
+        assert!(refusal("shop", &[namespace]).contains("spec.grants.clusterScoped"));
+        let output =
+            check_output("shop", &[with(config_map("a"), "/metadata/namespace", "granted".into()), config_map("b")]);
+        assert_eq!(
+            Vec::from_iter(output.unwrap().children.iter().map(|child| child.keep.goes_with_release())),
+            [true, false]
+        );
     }
 
     #[test]

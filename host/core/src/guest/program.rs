@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
@@ -9,14 +10,20 @@ use crate::{
     guest::{
         assessment::Assessment,
         contract::{self, Call, Failure, Guest, Input, LogLine},
+        delegation::Delegation,
         description::Description,
         needs::Needs,
         observed::Observed,
-        output::Output,
+        output::{Child, Output},
         redact::Redactor,
         rules::Rules,
     },
-    k8s::{facts, kind::Kind, object::Object},
+    k8s::{
+        facts, far,
+        kind::{Kind, Name},
+        object::Object,
+        rejection::DELEGATE,
+    },
     problem::{Problem, Reason},
 };
 
@@ -48,6 +55,14 @@ pub struct CallInput<'a> {
 pub struct Cleanup {
     pub output: Output,
     pub assessment: Assessment,
+    /// The keys of the children to delete now.
+    pub remove: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct CleanupOptions {
+    #[serde(default)]
+    remove: Vec<String>,
 }
 
 /// Why code and a config don't make a program.
@@ -112,8 +127,13 @@ impl Program {
                 self.call("finalize", Guest::finalize, input, transcript)?;
             // The garbage collector would delete a child of a parent that is going.
             children.iter_mut().for_each(|child| child.keep_until_finalized = true);
-            let raw = contract::Output { children, childless: true, catalog: Vec::new(), options };
-            output.get_or_insert(self.check_output("finalize", raw, input, transcript)?);
+            let CleanupOptions { remove } =
+                contract::read_options(options.as_deref(), &["remove"]).map_err(|why| refused("finalize", &why))?;
+            if let Some(both) = children.iter().find(|child| remove.contains(&child.key)) {
+                return Err(refused("finalize", &format!("it both makes and removes the child `{}`", both.key)));
+            }
+            let raw = contract::Output { children, childless: true, catalog: Vec::new(), options: None };
+            output.get_or_insert((self.check_output("finalize", raw, input, transcript)?, remove));
             let (children, conditions) = Default::default();
             let raw = contract::Assessment {
                 parent: verdict,
@@ -126,7 +146,8 @@ impl Program {
             };
             Assessment::check(raw).map_err(|why| refused("finalize", &why))
         })?;
-        Ok(Cleanup { output: output.unwrap_or_default(), assessment: Assessment { conditions: None, ..assessment } })
+        let (output, remove) = output.unwrap_or_default();
+        Ok(Cleanup { output, remove, assessment: Assessment { conditions: None, ..assessment } })
     }
 
     fn check_output(
@@ -142,7 +163,22 @@ impl Program {
             transcript.redactor.learn(&child.object);
         }
         output.pending.values_mut().for_each(|why| transcript.redactor.scrub(why));
-        Ok(output)
+        self.check_rights(&output, &input.parent.name).map(|()| output)
+    }
+
+    /// A plugin that declares nothing is left to the API server's own check, as far as its roles are within a parent's
+    /// own scope: an admin may have given its account rights by hand.
+    fn check_rights(&self, output: &Output, parent: &Name) -> Result<(), Problem> {
+        let (Description { delegates, attach, crd, .. }, nothing) = (&self.description, Delegation::default());
+        let is_held = |child: &&Child| {
+            delegates.is_some() || attach.is_some() || !far::is_near(parent, &crd.kind, &child.address.name)
+        };
+        output.children.iter().filter(is_held).try_for_each(|child| {
+            let Some(excess) = delegates.as_ref().unwrap_or(&nothing).excess(child, output) else { return Ok(()) };
+            let message =
+                format!("{} would hand on {excess}, which the plugin doesn't declare. {DELEGATE}", child.address);
+            Err(Problem::new(Reason::MissingRbac, message))
+        })
     }
 
     /// Gets an assessment, and takes every secret value out of it.
@@ -184,7 +220,7 @@ impl Program {
         let children = observed.children(parent, &self.description.crd.kind);
         let related = observed.related.iter();
         let raw = Input {
-            parent: parent.text(),
+            parent: observed.subject.as_ref().map_or(parent, |subject| &subject.object).text(),
             config: &self.config,
             children: children.into_iter().map(|(key, live)| (key, live.object.text())).collect(),
             related: related
@@ -203,7 +239,8 @@ impl Program {
     }
 }
 
-fn refused(name: &str, why: &str) -> Problem {
+/// `name` is that of the call.
+pub(crate) fn refused(name: &str, why: &str) -> Problem {
     Problem::new(Reason::InvalidOutput, format!("the output of {name} is refused: {why}"))
 }
 

@@ -1,21 +1,9 @@
 //! How far a plugin may reach.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use crate::{guest::limits::Limits, k8s::facts::ClusterFacts};
-
-/// What the plugin may do beyond its parents' own namespaces.
-#[derive(Debug, Clone, Default, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Grants {
-    /// Namespaces that a cluster-scoped parent may put children in without owning them.
-    pub namespaces: Vec<String>,
-    /// Namespaces whose objects the plugin may read for any parent, of the kinds that it declares.
-    pub read_namespaces: Vec<String>,
-    /// Whether it may read the cluster-scoped kinds that it declares.
-    pub read_cluster_scoped: bool,
-}
+use crate::{
+    guest::{grants::Grants, limits::Limits},
+    k8s::facts::ClusterFacts,
+};
 
 /// Where a plugin's children may go.
 #[derive(Debug, Clone, PartialEq)]

@@ -6,7 +6,10 @@ use serde_json::{Value, json};
 
 use crate::{
     digest::Digest,
-    guest::description::Reach,
+    guest::{
+        delegation::{self, Delegation},
+        description::Reach,
+    },
     k8s::{kind::Kind, names, object::Object},
 };
 
@@ -41,70 +44,125 @@ impl Scope {
 }
 
 impl Reach {
-    /// One rule for each kind.
+    /// What the plugin uses itself: one rule for each kind and purpose.
     pub fn rules(&self) -> Vec<Rule> {
         let writes =
             self.writes.iter().map(|kind| Rule::on(kind, &["get", "list", "watch", "create", "patch", "delete"]));
         let reads = self.reads.iter().map(|kind| Rule::on(kind, &["get", "list", "watch"]));
-        Vec::from_iter(writes.chain(reads).collect::<BTreeSet<_>>())
+        let holds = self.holds.iter().map(|kind| Rule::on(kind, &["patch"]));
+        Vec::from_iter(writes.chain(reads).chain(holds).collect::<BTreeSet<_>>())
+    }
+
+    /// What it hands on: one set for each declaration. An account can do that only with what it holds, or may bind.
+    pub fn delegated(&self) -> BTreeSet<Vec<Rule>> {
+        let set = |declared: &Delegation| {
+            let own = declared.rules.iter().flat_map(|rule| rule.scopes().map(|scope| Rule::over(scope, &rule.verbs)));
+            let named = [(Kind::ROLE, &declared.roles), (Kind::CLUSTER_ROLE, &declared.cluster_roles)];
+            let bound = named
+                .iter()
+                .flat_map(|(kind, names)| names.iter().map(|name| Rule::on(kind, &["bind"]).only(name.clone())));
+            Vec::from_iter(own.chain(bound).collect::<BTreeSet<_>>())
+        };
+        self.delegates.iter().map(set).filter(|set| !set.is_empty()).collect()
     }
 }
 
-/// Verbs on one resource.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+/// Verbs on one resource, or on one URL.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rule {
-    pub group: String,
-    pub resource: String,
-    pub subresource: Option<&'static str>,
-    pub verbs: &'static [&'static str],
+    group: String,
+    /// With its subresource, as `pods/log`.
+    resource: String,
+    pub verbs: Vec<String>,
     /// Confines the rule to one object.
-    pub name: Option<String>,
+    name: Option<String>,
+    url: Option<String>,
 }
 
 impl Rule {
-    fn on(kind: &Kind, verbs: &'static [&'static str]) -> Self {
-        Self { group: kind.group().into(), resource: kind.plural.to_string(), subresource: None, verbs, name: None }
+    fn on(kind: &Kind, verbs: &[&str]) -> Self {
+        let verbs = Vec::from_iter(verbs.iter().copied().map(String::from));
+        Self::over(delegation::Scope::Resource { group: kind.group(), resource: &kind.plural, name: None }, &verbs)
     }
 
-    fn sub(self, subresource: &'static str) -> Self {
-        Self { subresource: Some(subresource), ..self }
+    fn over(scope: delegation::Scope, verbs: &[String]) -> Self {
+        let rule = Self { verbs: verbs.into(), ..Self::default() };
+        match scope {
+            delegation::Scope::Url(url) => Self { url: Some(url.into()), ..rule },
+            delegation::Scope::Resource { group, resource, name } => {
+                Self { group: group.into(), resource: resource.into(), name: name.map(String::from), ..rule }
+            }
+        }
+    }
+
+    fn sub(self, subresource: &str) -> Self {
+        Self { resource: format!("{}/{subresource}", self.resource), ..self }
     }
 
     fn only(self, name: String) -> Self {
         Self { name: Some(name), ..self }
     }
 
+    /// The resource, and its subresource.
+    fn parts(&self) -> (&str, Option<&str>) {
+        self.resource.split_once('/').map_or((&self.resource, None), |(resource, sub)| (resource, Some(sub)))
+    }
+
     fn value(&self) -> Value {
-        let resource = self.subresource.map_or(self.resource.clone(), |sub| format!("{}/{sub}", self.resource));
-        let mut rule = json!({ "apiGroups": [self.group], "resources": [resource], "verbs": self.verbs });
+        if let Some(url) = &self.url {
+            return json!({ "nonResourceURLs": [url], "verbs": self.verbs });
+        }
+        let mut rule = json!({ "apiGroups": [self.group], "resources": [self.resource], "verbs": self.verbs });
         if let Some(name) = &self.name {
             rule["resourceNames"] = json!([name]);
         }
         rule
+    }
+
+    /// The spec of an access review that asks for one of the verbs.
+    pub fn review(&self, verb: &str, namespace: &str) -> Value {
+        let (resource, subresource) = self.parts();
+        match &self.url {
+            Some(url) => json!({ "nonResourceAttributes": { "verb": verb, "path": url } }),
+            None => json!({ "resourceAttributes": {
+                "verb": verb,
+                "group": self.group,
+                "resource": resource,
+                "subresource": subresource,
+                "name": self.name,
+                "namespace": namespace,
+            } }),
+        }
     }
 }
 
 /// What the rule is about, as `kubectl auth can-i` takes it.
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.resource)?;
+        let (resource, subresource) = self.parts();
+        f.write_str(self.url.as_deref().unwrap_or(resource))?;
         if !self.group.is_empty() {
             write!(f, ".{}", self.group)?;
         }
-        self.subresource.or(self.name.as_deref()).map_or(Ok(()), |part| write!(f, "/{part}"))
+        subresource.or(self.name.as_deref()).map_or(Ok(()), |part| write!(f, "/{part}"))
     }
 }
 
 /// What the plugin's ServiceAccount needs for its parents, whatever the revision.
 pub fn parent_rules(parent: &Kind) -> Vec<Rule> {
-    vec![
+    let mut rules = vec![
         Rule::on(parent, &["get", "list", "watch", "patch"]),
         Rule::on(parent, &["patch"]).sub("status"),
         // The API server asks for this before it lets a child block its owner's deletion.
         Rule::on(parent, &["update"]).sub("finalizers"),
         Rule::on(&Kind::EVENT, &["create", "patch"]),
-    ]
+    ];
+    rules.extend(parent.is_attachment().then(|| Rule::on(parent, &["create", "delete"])));
+    rules
 }
+
+/// In the name of each role that holds what a plugin hands on. No resource can have this name.
+pub const DELEGATED: &str = "to.hand.on";
 
 /// What the host needs to install a plugin's CRD.
 pub fn crd_rule(parent: &Kind) -> Rule {
@@ -136,6 +194,7 @@ pub fn for_plugin(plugin: &str, scope: &Scope, parent: &Kind, reach: &Reach) -> 
     sets.extend(
         reach.rules().into_iter().map(|rule| (rule.resource.clone(), vec![rule], account.as_str(), places.clone())),
     );
+    sets.extend(reach.delegated().into_iter().map(|set| (DELEGATED.to_owned(), set, account.as_str(), places.clone())));
     let mut objects = vec![service_account(&account, namespace)];
     for (purpose, rules, holder, places) in sets {
         let name = set_name(plugin, &purpose, &rules);

@@ -81,6 +81,11 @@ impl Kind {
         self.plural == other.plural && self.group() == other.group()
     }
 
+    /// Whether its objects are parents on behalf of others' objects.
+    pub fn is_attachment(&self) -> bool {
+        self.group() == names::ATTACHED_GROUP
+    }
+
     /// Whether an object says that it is of this kind, in this version.
     pub fn describes(&self, object: &Value) -> bool {
         object["apiVersion"] == *self.api_version && object["kind"] == *self.name

@@ -5,6 +5,7 @@ pub mod builtin;
 pub mod conditions;
 pub mod data;
 pub mod facts;
+pub mod far;
 pub mod fields;
 pub mod keep;
 pub mod kind;

@@ -1,6 +1,8 @@
 //! The names that users, and stored objects, depend on.
 
 pub const GROUP: &str = "operon.dev";
+/// The group of the kinds that stand for others' objects: see [`crate::guest::attachment`].
+pub const ATTACHED_GROUP: &str = "attached.operon.dev";
 pub const DEFAULT_NAMESPACE: &str = "operon-system";
 pub const DEFAULT_PLUGIN: &str = "dotnetapp";
 /// The host's ServiceAccount, Deployment, Lease and field manager.
@@ -28,6 +30,8 @@ pub const CONTENT_DIGEST: &str = "operon.dev/content-digest";
 pub const KEEP: &str = "operon.dev/keep";
 /// On a parent: which secrets have been generated for it. A backup keeps this, so a restore never makes new ones.
 pub const GENERATED: &str = "operon.dev/generated";
+/// On a parent: its children beyond its namespace. See [`crate::k8s::far`].
+pub const FAR_CHILDREN: &str = "operon.dev/far-children";
 /// On a parent: it goes without its plugin's finalize hook.
 pub const SKIP_FINALIZE: &str = "operon.dev/skip-finalize";
 pub const PAUSED: &str = "operon.dev/paused";
@@ -45,6 +49,11 @@ pub const RETRY: &str = "operon.dev/retry";
 /// The field manager, and the `managed-by` label, of a plugin's children.
 pub fn manager(plugin: &str) -> String {
     format!("{plugin}-operator")
+}
+
+/// The finalizer on an object that the plugin is attached to. Each plugin has its own.
+pub fn subject_finalizer(plugin: &str) -> String {
+    format!("{FINALIZER}-{plugin}")
 }
 
 /// The value of [`PARENT`].

@@ -153,7 +153,11 @@ impl Object {
     }
 
     pub fn has_finalizer(&self) -> bool {
-        self.finalizers.iter().any(|finalizer| finalizer == names::FINALIZER)
+        self.is_held_by(names::FINALIZER)
+    }
+
+    pub fn is_held_by(&self, finalizer: &str) -> bool {
+        self.finalizers.iter().any(|one| one == finalizer)
     }
 
     /// The entry of a child's `ownerReferences` that makes this object its controller.
@@ -170,14 +174,17 @@ impl Object {
 
     /// A merge patch that adds or removes the host's finalizer.
     pub fn finalizer_patch(&self, present: bool) -> Value {
-        let others = self.finalizers.iter().map(String::as_str).filter(|finalizer| *finalizer != names::FINALIZER);
-        let finalizers: Vec<_> = others.chain(present.then_some(names::FINALIZER)).collect();
-        json!({ "metadata": { "finalizers": finalizers } })
+        self.patch_of_finalizer(names::FINALIZER, present)
+    }
+
+    pub fn patch_of_finalizer(&self, finalizer: &str, present: bool) -> Value {
+        let others = self.finalizers.iter().map(String::as_str).filter(|other| *other != finalizer);
+        json!({ "metadata": { "finalizers": Vec::from_iter(others.chain(present.then_some(finalizer))) } })
     }
 
     /// Whether it is being deleted with `--cascade=orphan`, and the garbage collector is yet to free its children.
     pub fn is_orphaning(&self) -> bool {
-        self.deleting && self.finalizers.iter().any(|finalizer| finalizer == "orphan")
+        self.deleting && self.is_held_by("orphan")
     }
 
     /// Control is by UID. Labels and names are anyone's to copy.
@@ -200,16 +207,15 @@ impl Object {
         self.controller.is_none() && self.parent_name(kind).as_ref() == Some(&parent.name)
     }
 
-    /// The parent of this kind that the object says it has. No namespaced parent has children elsewhere.
+    /// The parent of this kind that the object says it has. One in another namespace must [agree](crate::k8s::far).
     pub fn parent_name(&self, kind: &Kind) -> Option<Name> {
-        let near = |name: &str| Name::new(if kind.namespaced { &self.name.namespace } else { "" }, name);
-        match &self.controller {
-            Some(owner) => (owner.kind == kind.name).then(|| near(&owner.name)),
-            None => {
-                let said = self.annotation(names::PARENT)?;
-                Some(near(said.rsplit('/').next()?)).filter(|name| said == names::parent(kind, name))
-            }
+        if let Some(owner) = &self.controller {
+            let namespace = if kind.namespaced { &self.name.namespace } else { "" };
+            return (owner.kind == kind.name).then(|| Name::new(namespace, &owner.name));
         }
+        let said = self.annotation(names::PARENT)?.strip_prefix(&kind.resource())?.strip_prefix('/')?;
+        let (namespace, name) = said.split_once('/').unwrap_or(("", said));
+        (namespace.is_empty() != kind.namespaced).then(|| Name::new(namespace, name))
     }
 
     /// What the children of one parent have in common: its UID, or else its [`names::parent`].

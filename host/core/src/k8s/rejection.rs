@@ -4,8 +4,11 @@ use serde::Deserialize;
 
 use crate::{
     fault::{self, Fault},
-    problem::{Problem, Reason},
+    problem::{Problem, Reason, truncate},
 };
+
+/// The remedy for a role or a binding that goes beyond what its plugin may hand on.
+pub const DELEGATE: &str = "To allow that, add it to the plugin's `delegates`, and run `operon install` again";
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum ApiError {
@@ -66,6 +69,13 @@ impl ApiError {
 
     /// The error as a condition tells it. `doing` completes "can't …".
     pub fn problem(&self, doing: &str) -> Problem {
+        if let Self::Rejected(Rejection { code: 403, message, .. }) = self
+            && let Some((_, rights)) = message.split_once("attempting to grant RBAC permissions not currently held:")
+        {
+            let rights = truncate(&Vec::from_iter(rights.split_whitespace()).join(" "), 300);
+            let message = format!("can't {doing}, which hands on rights that the plugin lacks: {rights}. {DELEGATE}");
+            return Problem::new(Reason::MissingRbac, message);
+        }
         let reason = if self.meaning() == Meaning::Forbidden { Reason::Forbidden } else { Reason::ApiError };
         Problem::new(reason, format!("can't {doing}: {self}"))
     }

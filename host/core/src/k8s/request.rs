@@ -42,6 +42,14 @@ impl<'a> DryRun<'a> {
     }
 }
 
+/// What a deletion does about the object's own dependents.
+#[derive(Debug, Clone, Copy, serde::Serialize)]
+pub enum Propagation {
+    Background,
+    /// The object stays until they have gone.
+    Foreground,
+}
+
 /// The body of an apply, no longer tied to one object or one version of it.
 pub fn without_preconditions(body: &Value) -> Value {
     let mut body = body.clone();

@@ -1,10 +1,12 @@
 //! Label selectors, in the syntax of `kubectl get --selector`.
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::k8s::names;
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct Selector {
     text: String,
     terms: Vec<Term>,
@@ -39,6 +41,20 @@ impl Selector {
             let is_listed = |value: &str| values.as_ref().is_none_or(|values| values.iter().any(|one| one == value));
             labels[key].as_str().is_some_and(is_listed) != *negated
         })
+    }
+}
+
+impl TryFrom<String> for Selector {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        Self::parse(&text)
+    }
+}
+
+impl From<Selector> for String {
+    fn from(selector: Selector) -> Self {
+        selector.text
     }
 }
 

@@ -1,41 +1,35 @@
 //! Sends a plan's writes.
 
-use std::{
-    borrow::Cow,
-    collections::BTreeMap,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc, time::Instant};
 
 use super::{
     Effects, LoadedRevision, Reconcile, Stop,
     history::Contest,
     plan::{self, Action, Plan, PlannedChild, Situation, Write},
     refusals::failure,
-    restore,
+    restore::{self, RESTORE_TIME},
     status::Obstacles,
 };
 use crate::{
     backoff::Repairs,
     guest::{
+        delegation,
         output::{Child, Output},
         program::Program,
     },
     k8s::{
         allocated, fields,
+        kind::{Address, Kind},
         leftovers::Leftovers,
         object::{Live, Object},
         part::Part,
         rejection::{ApiResult, Meaning},
-        request::Request,
+        request::{Propagation, Request},
     },
     problem::{Problem, Reason},
     revision::id::RevisionId,
     units::Span,
 };
-
-/// How long a restored parent waits for its children.
-const RESTORE_TIME: Duration = Duration::from_secs(300);
 
 type Receipts = BTreeMap<String, String>;
 
@@ -49,6 +43,7 @@ impl<'a, E: Effects> Reconcile<'a, E> {
         output.children.iter().for_each(|child| self.look_at(&child.address));
         receipts.extend(self.unreported.clone());
         receipts.retain(|key, _| output.has_key(key));
+        self.list_far_children(output).await?;
         self.retry_jobs(output).await?;
         let (parent, live, known) = (self.parent.clone(), self.live(), receipts.clone());
         let put_back = self.crossing.put_back(&revision.id, output, &live);
@@ -70,7 +65,7 @@ impl<'a, E: Effects> Reconcile<'a, E> {
         }
         self.keep_data(&revision.id, &mut plan);
         // What `finalize` returns is added to the children, and doesn't stand for them.
-        self.dropped = plan.prune.iter().filter(|_| !parent.deleting).copied().cloned().collect();
+        self.dropped = plan.prune.iter().filter(|_| !self.is_leaving()).copied().cloned().collect();
         let set_aside = self.set_aside_refused(&revision.id, &mut plan).await?;
         if self.settings.keeps_order {
             let mut verdicts = Vec::new();
@@ -98,9 +93,7 @@ impl<'a, E: Effects> Reconcile<'a, E> {
             return;
         }
         for live in plan.prune.extract_if(.., |live| crossing.protects(&live.address())).collect::<Vec<_>>() {
-            let why = format!("revision {revision} doesn't render it. Delete it once it isn't needed");
-            crossing.guarded.remove(&live.address().to_string());
-            crossing.kept.insert(live.address().to_string(), why);
+            crossing.keep(&live.address(), format!("revision {revision} doesn't render it"));
         }
         // One that is rendered again is guarded like any other. It is kept anew if it is still refused.
         for step in plan.steps.iter().filter(|step| step.change().is_none()) {
@@ -119,7 +112,7 @@ impl<'a, E: Effects> Reconcile<'a, E> {
         mut obstacles: Obstacles,
         is_returning: bool,
     ) -> Result<Obstacles, Stop> {
-        let (mut missing_namespaces, mut has_mended) = (Vec::new(), false);
+        let (mut missing, mut has_mended) = (Vec::new(), false);
         self.is_unadmitted = false;
         if !is_returning && let Err(stop) = self.vet(steps).await {
             obstacles.add(failure(stop)?);
@@ -131,16 +124,14 @@ impl<'a, E: Effects> Reconcile<'a, E> {
                 self.is_unadmitted && Part::of(&child.address.kind).may_mend(before.is_none())
             });
             let is_served = !obstacles.unserved.contains_key(&child.key);
-            if may_go && is_served && !missing_namespaces.contains(&&child.address.name.namespace) {
+            if may_go && is_served && !missing.iter().any(|other| rests_on(child, other)) {
                 let Some(obstacle) = self.take(step).await.or_else(|stop| failure(stop).map(Some))? else {
                     has_mended |= stopped.is_some();
                     continue;
                 };
                 obstacles.add(obstacle);
-                if output.namespace(&child.address.name.name) == Some(child) {
-                    missing_namespaces.push(&child.address.name.name);
-                }
             }
+            missing.push(child.address.clone());
             self.waiting.push(child.key.clone());
         }
         if has_mended {
@@ -154,10 +145,11 @@ impl<'a, E: Effects> Reconcile<'a, E> {
     /// A restore passes over what exists, so a child made now would lose the backed-up one its count and its selector.
     fn await_restore(&mut self, steps: &[PlannedChild]) -> Option<Problem> {
         let missing = steps.iter().find(|step| matches!(&step.action, Action::Create(write) if !write.is_repair))?;
-        let restored = restore::restored_at(&self.parent, self.settings.manager)?;
+        let restored =
+            self.parent.has_finalizer().then(|| restore::restored_at(&self.parent, self.settings.manager))??;
         let left = RESTORE_TIME
             .checked_sub(self.effects.now().duration_since(restored).unsigned_abs())
-            .filter(|_| !self.parent.deleting)?;
+            .filter(|_| !self.is_leaving())?;
         self.history.again_in(left);
         let message = format!(
             "It seems to come from a backup, so {} has {} to follow it before a new one is made",
@@ -301,9 +293,19 @@ impl<'a, E: Effects> Reconcile<'a, E> {
     }
 
     pub(super) async fn delete(&mut self, live: &Live, reason: &str, why: &str) -> Result<(), Stop> {
+        self.delete_with(Propagation::Background, live, reason, why).await
+    }
+
+    pub(super) async fn delete_with(
+        &mut self,
+        how: Propagation,
+        live: &Live,
+        reason: &str,
+        why: &str,
+    ) -> Result<(), Stop> {
         self.confirm_parent().await?;
         let address = live.address();
-        match self.effects.delete(live).await {
+        match self.effects.delete(live, how).await {
             Ok(()) => {
                 self.learn(&address, None);
                 self.tell(reason, &format!("Deleted {address}: {why}"));
@@ -313,4 +315,10 @@ impl<'a, E: Effects> Reconcile<'a, E> {
             Err(error) => Err(self.stop(&error, error.problem(&format!("delete {address}")))),
         }
     }
+}
+
+/// Whether the child would be written into, or bound to, whatever has the other's name. That may be someone else's.
+fn rests_on(child: &Child, other: &Address) -> bool {
+    (other.kind.is(&Kind::NAMESPACE) && other.name.name == child.address.name.namespace)
+        || delegation::bound_role(child).is_some_and(|role| role.is(other))
 }

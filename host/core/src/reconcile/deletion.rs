@@ -6,24 +6,28 @@ use std::{sync::Arc, time::Duration};
 use serde_json::{Value, json};
 
 use super::{
-    Effects, End, Reconcile, Serving, Stop, Withdrawal,
+    Effects, End, LoadedRevision, Reconcile, Serving, Stop, Withdrawal,
     status::{Obstacles, Record, Report, add_way_out},
 };
 use crate::{
     guest::program::{Cleanup, Program},
     k8s::{
         conditions::{Health, Verdict},
+        data::holds_data,
+        far,
         keep::Keep,
         kind::Kind,
         names,
-        request::DryRun,
+        object::Live,
+        request::{DryRun, Propagation},
     },
-    problem::{Problem, Reason},
+    problem::{Problem, Reason, examples},
 };
 
 /// Nothing watches the namespace, so its deletion has to be polled for.
 const NAMESPACE_POLL: Duration = Duration::from_secs(10);
 const SKIPPED: &str = "FinalizeSkipped";
+const TERMINATING: &str = "the namespace is being deleted, so nothing can run in it";
 
 impl<E: Effects> Reconcile<'_, E> {
     pub(super) async fn release(&mut self, status: &Value) -> Result<(), Stop> {
@@ -37,17 +41,15 @@ impl<E: Effects> Reconcile<'_, E> {
             self.crossing = Default::default();
             record.orphaned |= self.is_orphaned();
             if !record.orphaned && self.may_be_orphaned(status, &record) {
-                record.orphaned = true;
-                let message =
-                    "It was deleted while no host ran, perhaps with --cascade=orphan, so its children are kept";
-                self.warn("ChildrenKept", message);
+                (record.orphaned, record.in_doubt) = (true, true);
             }
+            let revision = self.serving.loaded();
+            self.find_subject(revision.as_deref()).await?;
             if has_hook && !record.finalized && !self.finalize(status, record.clone()).await? {
                 return Ok(());
             }
-            if !record.orphaned {
-                self.delete_unowned(has_hook).await?;
-            }
+            self.delete_unowned(has_hook, &record).await?;
+            self.hold_subject(false).await?;
         }
         match self.effects.withdraw() {
             Withdrawal::Gone => self.set_finalizer(false).await,
@@ -80,20 +82,22 @@ impl<E: Effects> Reconcile<'_, E> {
         let is_tidied = |key: &String| record.runs.values().any(|run| run.key == *key);
         self.effects.saw_orphaning(parent).is_none()
             && status["observedGeneration"] != parent.generation
-            && !parent.finalizers.iter().any(|finalizer| finalizer == "foregroundDeletion")
+            && !parent.is_held_by("foregroundDeletion")
             && live.iter().any(|live| Keep::of(&live.object).goes_with_release())
             && !live.iter().any(|live| live.object.is_controlled_by(parent))
             && record.receipts.keys().all(|key| is_there(key) || is_tidied(key))
     }
 
     /// Whether the hook is done with. That is recorded before any child goes, since it couldn't run again without them.
-    async fn finalize(&mut self, status: &Value, record: Record) -> Result<bool, Stop> {
+    pub(super) async fn finalize(&mut self, status: &Value, record: Record) -> Result<bool, Stop> {
         let mut report = Report { verdict: skipped(String::new()), assessment: None, drift: None, record };
         let mut failure = None;
         if self.parent.is_set(names::SKIP_FINALIZE) {
             report.verdict = skipped(format!("the annotation {} is true", names::SKIP_FINALIZE));
-        } else if self.is_namespace_terminating().await {
-            report.verdict = skipped("the namespace is being deleted, so nothing can run in it".into());
+        } else if self.is_terminating(&self.parent.name.namespace.clone()).await {
+            report.verdict = skipped(TERMINATING.into());
+        } else if self.settings.parent_kind.is_attachment() && self.tie.subject.is_none() {
+            report.verdict = skipped("its subject has gone".into());
         } else {
             self.history.again_in(NAMESPACE_POLL);
             failure = match self.call_hook(&mut report).await {
@@ -122,8 +126,21 @@ impl<E: Effects> Reconcile<'_, E> {
         let unloaded = || Problem::new(Reason::PluginError, "the revision with the finalize hook isn't loaded");
         let revision = self.serving.loaded().ok_or_else(unloaded)?;
         self.meet_needs(&revision).await?;
-        let Cleanup { output, assessment } =
-            self.call(&revision, "finalize", Program::finalize, self.observed()).await?;
+        let (Cleanup { output, assessment, .. }, removed) = self.ask_hook(&revision, report.record.orphaned).await?;
+        self.check_writes(&revision, "finalize", &output).await?;
+        // The hook of a Namespace that is being deleted can still work elsewhere.
+        let home = revision.program.description.home(&self.parent.name).to_owned();
+        let works_at_home = output.children.iter().any(|child| child.address.name.namespace == home);
+        if works_at_home && home != self.parent.name.namespace && self.is_terminating(&home).await {
+            report.verdict = skipped(TERMINATING.into());
+            return Ok(None);
+        }
+        for live in &removed {
+            self.delete_with(Propagation::Foreground, live, "Deleted", "the finalize hook asks for that").await?;
+            // It stays until its dependents have gone, and the hook mustn't think otherwise.
+            self.read_child(&live.address()).await?;
+            self.has_more = true;
+        }
         let (output, mut obstacles) = (Arc::new(output), Obstacles::default());
         self.output = Some(output.clone());
         if assessment.verdict.health != Health::Ready {
@@ -137,9 +154,32 @@ impl<E: Effects> Reconcile<'_, E> {
         Ok(obstacles.failure)
     }
 
+    /// Also returns the children that it removes. One that must stay is hidden from it, so that it goes on.
+    async fn ask_hook(
+        &mut self,
+        revision: &Arc<LoadedRevision>,
+        is_orphaned: bool,
+    ) -> Result<(Cleanup, Vec<Live>), Stop> {
+        let mut observed = self.observed();
+        loop {
+            let cleanup = self.call(revision, "finalize", Program::finalize, observed.clone()).await?;
+            let is_named = |live: &Live| cleanup.remove.iter().any(|key| live.key() == Some(key));
+            let can_go = |live: &Live| {
+                !is_orphaned
+                    && !self.crossing.protects(&live.address())
+                    && self
+                        .seen_at(&live.address())
+                        .is_some_and(|real| real.is_child_of(&self.parent, self.settings.parent_kind))
+            };
+            if observed.live.extract_if(.., |live| is_named(live) && !can_go(live)).count() == 0 {
+                observed.live.retain(|live| is_named(live) && !live.object.deleting);
+                return Ok((cleanup, observed.live));
+            }
+        }
+    }
+
     /// The API server refuses to create anything in such a namespace. An Event is what every plugin may create.
-    async fn is_namespace_terminating(&mut self) -> bool {
-        let namespace = &self.parent.name.namespace;
+    async fn is_terminating(&mut self, namespace: &str) -> bool {
         let probe = json!({
             "metadata": { "name": "operon-probe", "namespace": namespace },
             "involvedObject": { "namespace": namespace },
@@ -148,16 +188,35 @@ impl<E: Effects> Reconcile<'_, E> {
         !namespace.is_empty() && self.effects.dry_run(probe).await.is_err_and(|error| error.is_namespace_terminating())
     }
 
-    /// Deletes the children that were kept from the garbage collector for the hook's sake.
-    async fn delete_unowned(&mut self, has_hook: bool) -> Result<(), Stop> {
-        if has_hook && !self.effects.has_all_children() {
+    /// Deletes the children that the garbage collector doesn't: those that were kept for the hook, and far ones. In
+    /// doubt, only a far one that holds no data goes, since a binding that is left behind is a risk of its own.
+    async fn delete_unowned(&mut self, has_hook: bool, record: &Record) -> Result<(), Stop> {
+        if record.orphaned && !record.in_doubt {
+            return Ok(());
+        }
+        let has_far = self.parent.annotation(names::FAR_CHILDREN).is_some();
+        if (has_hook && !self.effects.has_all_children()) || (has_far && !self.effects.sees_every_kind()) {
             return Err(End::Interrupted.into());
         }
+        let (kind, mut kept) = (self.settings.parent_kind, Vec::new());
         for live in self.live() {
-            let (child, kind) = (&live.object, self.settings.parent_kind);
-            if Keep::of(child).goes_with_release() && child.is_child_of(&self.parent, kind) && !child.deleting {
+            let child = &live.object;
+            if !Keep::of(child).goes_with_release() || !child.is_child_of(&self.parent, kind) || child.deleting {
+                continue;
+            }
+            if record.in_doubt
+                && (far::is_near(&self.parent.name, kind, &child.name) || holds_data(&live, self.settings.manager))
+            {
+                kept.push(live.address().to_string());
+            } else {
                 self.delete(&live, "Deleted", "its parent is being deleted").await?;
             }
+        }
+        if !kept.is_empty() {
+            let kept = examples(kept.iter().cloned(), kept.len());
+            let message =
+                format!("It was deleted while no host ran, perhaps with --cascade=orphan, so these are kept: {kept}");
+            self.warn("ChildrenKept", &message);
         }
         Ok(())
     }

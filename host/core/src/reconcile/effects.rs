@@ -17,7 +17,7 @@ use crate::{
         kind::Address,
         object::{Live, Object},
         rejection::ApiResult,
-        request::{DryRun, Request},
+        request::{DryRun, Propagation, Request},
     },
     problem::Problem,
     revision::id::RevisionId,
@@ -39,7 +39,18 @@ pub trait Effects {
     async fn dry_run(&mut self, request: DryRun<'_>) -> ApiResult<()>;
 
     /// Deletes exactly the object that was seen. One that is gone already is no error.
-    async fn delete(&mut self, live: &Live) -> ApiResult<()>;
+    async fn delete(&mut self, live: &Live, propagation: Propagation) -> ApiResult<()>;
+
+    /// An attachment's subject, or a Namespace whose labels may grant it. A change to it is a reason to reconcile the
+    /// parent. Unless it must be fresh, it may come from a cache.
+    async fn consult(&mut self, address: &Address, _must_be_fresh: bool) -> ApiResult<Option<Arc<Object>>> {
+        Ok(self.find(&Query::named(address)).await?.pop().map(|live| live.object))
+    }
+
+    /// Adds or removes the plugin's finalizer on a subject, which is all that is ever written to one.
+    async fn hold(&mut self, subject: &Live, _is_held: bool) -> ApiResult<Arc<Object>> {
+        Ok(subject.object.clone())
+    }
 
     /// Runs plugin code, and deals with what it logs.
     async fn call<T: Send + 'static>(&mut self, call: Call<T>) -> (Result<T, Problem>, Transcript) {
@@ -82,6 +93,11 @@ pub trait Effects {
 
     /// Whether the reconcile was given the parent's children of every kind that can be listed.
     fn has_all_children(&self) -> bool {
+        true
+    }
+
+    /// Whether that is every kind.
+    fn sees_every_kind(&self) -> bool {
         true
     }
 }

@@ -3,6 +3,7 @@
 //! This is the only loop. The host runs it against a cluster, and every command runs it in a
 //! [simulation](crate::simulation). They differ only in their [`Effects`].
 
+mod abroad;
 mod carry_out;
 pub mod catalog;
 mod deletion;
@@ -20,6 +21,7 @@ mod runs;
 mod set_aside;
 mod state;
 pub mod status;
+mod subject;
 
 use std::sync::Arc;
 
@@ -27,6 +29,7 @@ pub use effects::{Call, Effects, Event, LoadedRevision, Serving, Withdrawal};
 pub use history::History;
 pub use passage::Passage;
 pub(crate) use refusals::is_in_the_way;
+pub use restore::may_await_parent;
 pub use runs::end_of as end_of_job;
 use serde_json::Value;
 use state::Stop;
@@ -34,7 +37,7 @@ pub use state::{End, Outcome, Reconcile, Settings};
 use status::{Record, Report};
 
 use crate::{
-    guest::{entries::Entries, output::Output, program::Program},
+    guest::{output::Output, program::Program},
     k8s::{conditions::Health, keep::Keep},
     problem::Problem,
 };
@@ -75,7 +78,13 @@ impl<E: Effects> Reconcile<'_, E> {
         }
         let revision = self.serving.loaded().ok_or(End::Waiting)?;
         self.embark(&revision.id, &status);
-        let Served { mut report, failure, is_complete } = match self.serve(&revision, &status).await {
+        let served = match self.follow_subject(&revision).await {
+            Ok(()) if !self.tie.is_loose => self.serve(&revision, &status).await,
+            Ok(()) if self.may_detach(&revision, &status).await? => self.detach(&revision).await,
+            Ok(()) => return Ok(()),
+            Err(stop) => Err(stop),
+        };
+        let Served { mut report, failure, is_complete } = match served {
             Err(Stop::With(End::Failed(problem))) => Served {
                 report: Report::stopped_by(problem.clone(), &status),
                 failure: Some(problem),
@@ -99,16 +108,19 @@ impl<E: Effects> Reconcile<'_, E> {
 
     async fn serve(&mut self, revision: &Arc<LoadedRevision>, status: &Value) -> Result<Served, Stop> {
         let (output, unrenderable) = self.render(revision).await?;
+        self.check_writes(revision, "render", &output).await?;
         self.output = Some(output.clone());
-        self.publish(&output.catalog, revision.program.description.finalizes).await?;
+        self.publish(&output, revision.program.description.finalizes).await?;
 
-        let mut record = Record::of(status);
+        // A subject may be selected again after its hook has run.
+        let mut record = Record { finalized: false, ..Record::of(status) };
         let mut obstacles = self.carry_out(revision, &output, &mut record.receipts).await?;
         let assessment = self.call(revision, "assess", Program::assess, self.judged_by(&output)).await;
         if obstacles.is_written {
             let is_returning = self.crossing.returning_to(&revision.id).is_some();
             obstacles.failure =
                 self.prune(&output, assessment.as_ref().ok(), is_returning).await?.or(obstacles.failure);
+            self.list_far_children(&output).await?;
         }
         self.note_outgoing(&output);
         let is_carried_out = obstacles.is_empty();
@@ -158,15 +170,20 @@ impl<E: Effects> Reconcile<'_, E> {
         }
     }
 
-    /// The finalizer is there before anything that needs cleaning up is, and until the last of that has gone.
-    async fn publish(&mut self, entries: &Entries, has_hook: bool) -> Result<(), Stop> {
-        if has_hook || !entries.is_empty() || self.live().iter().any(|live| Keep::of(&live.object).goes_with_release())
-        {
+    /// The finalizer is there before anything that needs cleaning up is, and until the last of that has gone. An
+    /// attachment's could hold up the deletion of a namespace, so it has one only for a hook, and is cleaned up after.
+    async fn publish(&mut self, output: &Output, has_hook: bool) -> Result<(), Stop> {
+        let (live, rendered) = (self.live(), output.children.iter().map(|child| child.keep));
+        let leaves_something = !output.catalog.is_empty()
+            || live.iter().map(|live| Keep::of(&live.object)).chain(rendered).any(Keep::goes_with_release);
+        if has_hook || (leaves_something && !self.settings.parent_kind.is_attachment()) {
             self.set_finalizer(true).await?;
-        } else if self.parent.has_finalizer() && self.effects.withdraw() == Withdrawal::Gone {
+            self.hold_subject(true).await?;
+        } else if self.parent.has_finalizer() && (leaves_something || self.effects.withdraw() == Withdrawal::Gone) {
+            self.hold_subject(false).await?;
             self.set_finalizer(false).await?;
         }
-        self.effects.publish(entries);
+        self.effects.publish(&output.catalog);
         Ok(())
     }
 }

@@ -24,6 +24,7 @@ impl<E: Effects> Reconcile<'_, E> {
         if revision.program.description.has_needs() {
             needs = self.call(revision, "needs", Program::needs, Observed::default()).await?;
         }
+        self.check_reads(revision, &needs).await?;
         for (_, query) in &needs.objects {
             revision.rules.cluster.require(&query.kind, || format!("read {query}"))?;
         }

@@ -86,6 +86,12 @@ impl Crossing {
         !self.kept.is_empty() && self.kept.contains_key(&address.to_string())
     }
 
+    /// Notes that a protected child stays although the revision has no use for it.
+    pub(super) fn keep(&mut self, address: &Address, why: String) {
+        self.guarded.remove(&address.to_string());
+        self.kept.insert(address.to_string(), format!("{why}. Delete it once it isn't needed"));
+    }
+
     /// The way back, while the parent is taking it.
     pub fn returning_to(&self, revision: &RevisionId) -> Option<&WayBack> {
         self.way_back.as_ref().filter(|way| way.revision == *revision)

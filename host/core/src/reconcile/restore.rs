@@ -1,5 +1,7 @@
 //! Parents and children that come back from a backup, which drops status, UIDs and owner references.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -20,9 +22,17 @@ pub fn rejoin(live: &Object, kind: &Kind, manager: &str) -> Value {
     json!({ "metadata": { "managedFields": entries } })
 }
 
-/// When a parent was restored, if it was: it has the finalizer, and the plugin hasn't written to it since its creation.
-pub fn restored_at(parent: &Object, manager: &str) -> Option<Timestamp> {
-    let created = parent.has_finalizer().then(|| parent.part("metadata")["creationTimestamp"].take())?;
-    let (own, _) = authors(parent, |entry| entry["manager"] != manager);
+/// How long a restored object waits for the rest of its family.
+pub const RESTORE_TIME: Duration = Duration::from_secs(300);
+
+/// When an object that the plugin had written to was restored, if it was: the plugin hasn't since its creation.
+pub fn restored_at(object: &Object, manager: &str) -> Option<Timestamp> {
+    let created = object.part("metadata")["creationTimestamp"].take();
+    let (own, _) = authors(object, |entry| entry["manager"] != manager);
     own.iter().all(|entry| text(&entry["time"]) < text(&created)).then(|| text(&created).parse().ok())?
+}
+
+/// Whether a child that has no parent has just been restored, so that its parent may follow.
+pub fn may_await_parent(child: &Object, manager: &str, now: Timestamp) -> bool {
+    restored_at(child, manager).is_some_and(|restored| now.duration_since(restored).unsigned_abs() < RESTORE_TIME)
 }

@@ -192,7 +192,8 @@ impl<E: Effects> Reconcile<'_, E> {
         let is_wanted = |name: &str, run: &Run| {
             output.pending.contains_key(&run.key) || jobs(output).any(|job| job.address == address(name))
         };
-        self.runs.retain(|name, run| self.parent.deleting || is_wanted(name, run));
+        let is_leaving = self.is_leaving();
+        self.runs.retain(|name, run| is_leaving || is_wanted(name, run));
         for job in jobs(output).filter(|job| !self.waiting.contains(&job.key)) {
             let live = self.standing_job(&job.address);
             let run = self.runs.entry(job.address.name.to_string()).or_default();

@@ -8,6 +8,7 @@ use super::{
     outgoing::Outgoing,
     passage::{Crossing, Passage},
     runs::Runs,
+    subject::Tie,
 };
 use crate::{
     backoff::Backoff,
@@ -58,6 +59,10 @@ pub struct Outcome {
     pub waiting: Vec<String>,
     /// Children were written that the render hasn't seen and may depend on, or there is more to write.
     pub is_render_outdated: bool,
+    /// What the parent stands for, if it is an attachment.
+    pub subject: Option<Live>,
+    /// Its revision doesn't select that, and nothing is left that the parent is needed for.
+    pub is_detached: bool,
     /// Knows every secret value that the reconcile saw.
     pub redactor: Redactor,
 }
@@ -106,6 +111,7 @@ pub struct Reconcile<'a, E> {
     pub(super) has_more: bool,
     /// What the plugin is given in the parent's place, on the way back to a revision that can't render its spec.
     pub(super) stand_in: Option<Arc<Object>>,
+    pub(super) tie: Tie,
     /// The API server has shown, during this reconcile, that `parent` is current.
     confirmed: bool,
     /// Starts as the parent's cached children. `None` is an object known to be absent.
@@ -140,6 +146,7 @@ impl<'a, E: Effects> Reconcile<'a, E> {
             has_more: false,
             crossing: Crossing::default(),
             stand_in: None,
+            tie: Tie::default(),
             confirmed: false,
             seen: children.into_iter().map(|live| (live.address(), Some(live.object))).collect(),
         }
@@ -147,8 +154,20 @@ impl<'a, E: Effects> Reconcile<'a, E> {
 
     pub(super) fn end(self, end: End) -> Outcome {
         let live = self.live();
-        let Self { parent, needed, output, waiting, wrote_children, has_more, redactor, .. } = self;
-        Outcome { end, parent, live, needed, output, waiting, is_render_outdated: wrote_children || has_more, redactor }
+        let Self { parent, needed, output, waiting, wrote_children, has_more, redactor, tie, .. } = self;
+        let (is_render_outdated, is_detached) = (wrote_children || has_more, tie.is_undone && end == End::Done);
+        Outcome {
+            end,
+            parent,
+            live,
+            needed,
+            output,
+            waiting,
+            is_render_outdated,
+            subject: tie.subject,
+            is_detached,
+            redactor,
+        }
     }
 
     pub(super) fn live(&self) -> Vec<Live> {
@@ -207,7 +226,15 @@ impl<'a, E: Effects> Reconcile<'a, E> {
 
     /// No child is written on the word of a cache: the parent may have been changed, paused or deleted since.
     pub(super) async fn confirm_parent(&mut self) -> Result<(), Stop> {
-        if self.confirmed { Ok(()) } else { self.read_parent().await }
+        if !self.confirmed {
+            self.read_parent().await?;
+        }
+        self.confirm_subject().await
+    }
+
+    /// Whether the children are on their way out, all of them.
+    pub(super) fn is_leaving(&self) -> bool {
+        self.parent.deleting || self.tie.is_loose
     }
 
     async fn read_parent(&mut self) -> Result<(), Stop> {
@@ -275,6 +302,7 @@ impl<'a, E: Effects> Reconcile<'a, E> {
     ) -> Result<T, Problem> {
         let transcript = Transcript { logs: Vec::new(), redactor: std::mem::take(&mut self.redactor) };
         let parent = self.stand_in.as_ref().unwrap_or(&self.parent).clone();
+        let observed = Observed { subject: self.tie.subject.clone(), ..observed };
         let call = Call { name, export, revision: revision.clone(), parent, observed, transcript };
         let (result, transcript) = self.effects.call(call).await;
         self.redactor = transcript.redactor;

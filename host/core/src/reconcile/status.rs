@@ -36,6 +36,9 @@ pub struct Record {
     /// The parent was deleted with `--cascade=orphan`, so the host deletes no child.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub orphaned: bool,
+    /// Or it only may have been.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub in_doubt: bool,
     /// By child key: see [`crate::reconcile::plan::receipt`].
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub receipts: BTreeMap<String, String>,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::{
-    guest::{crd::Crd, program::Program},
+    guest::{attachment::subjects_of, crd::Crd, program::Program},
     json::{items, members, text},
     k8s::{object::Object, schema},
     problem::{Problem, Reason},
@@ -36,6 +36,10 @@ pub fn check_kind(next: &Crd, installed: &Crd) -> Result<(), Problem> {
     let (old, new) = (&installed.kind, &next.kind);
     Err(refusal(&[if !old.is(new) || old.name != new.name {
         format!("it serves {} ({}) in place of {} ({})", new.name, new.resource(), old.name, old.resource())
+    } else if let Some(([was, _], [is, _])) =
+        subjects_of(installed).zip(subjects_of(next)).filter(|(was, is)| was != is)
+    {
+        format!("it attaches to {is} in place of {was}")
     } else if old.namespaced != new.namespaced {
         "spec.scope changes".into()
     } else if old.version() != new.version() {

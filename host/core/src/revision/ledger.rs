@@ -366,7 +366,9 @@ impl Ledger {
     }
 
     fn reach_of<'a>(&self, revisions: impl Iterator<Item = &'a Revision>) -> Reach {
-        revisions.map(Revision::reach).fold(Reach { writes: self.retired_kinds.clone(), reads: Vec::new() }, Reach::and)
+        revisions
+            .map(Revision::reach)
+            .fold(Reach { writes: self.retired_kinds.clone(), ..Reach::default() }, Reach::and)
     }
 
     /// The bytes that serving, a rollback or an undo may need.

@@ -9,10 +9,7 @@ use serde_json::{Map, Value, json};
 use crate::{
     digest::Digest,
     fault::Fault,
-    guest::{
-        limits::Limits,
-        rules::{Grants, Rules},
-    },
+    guest::{grants::Grants, limits::Limits, rules::Rules},
     json,
     k8s::{conditions, kind::Kind, names, object::Object, schema},
     revision::policy::Policy,

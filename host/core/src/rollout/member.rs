@@ -68,7 +68,7 @@ pub struct Removal {
 pub(super) type Cohort = (usize, Option<usize>);
 
 /// The reasons of a Ready condition that say what the cluster refuses.
-const REFUSALS: [&str; 4] = ["ChildConflict", "ChildRejected", "Forbidden", "ReplicaFailure"];
+const REFUSALS: [&str; 5] = ["ChildConflict", "ChildRejected", "Forbidden", "MissingRbac", "ReplicaFailure"];
 
 impl Effect {
     pub fn changes(self) -> bool {

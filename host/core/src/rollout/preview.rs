@@ -135,7 +135,7 @@ impl Previewer<'_> {
             Forecaster { upstream: self.server, real: Some(&basis.live), ..self.candidate }.run(&basis.start)?;
         match (&tried.failure, &tried.trace.rejection) {
             (None, _) => self.take_in(preview, &tried),
-            (Some(problem), _) if problem.reason == Reason::ChildConflict => {
+            (Some(problem), _) if matches!(problem.reason, Reason::ChildConflict | Reason::MissingRbac) => {
                 preview.failure = Some(problem.message.clone())
             }
             (Some(problem), Some((address, why))) if is_rejection(problem) => {

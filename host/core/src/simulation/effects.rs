@@ -16,7 +16,7 @@ use crate::{
         object::{Live, Object},
         part::Part,
         rejection::{ApiError, ApiResult, Meaning},
-        request::{DryRun, Request, without_preconditions},
+        request::{DryRun, Propagation, Request, without_preconditions},
     },
     problem::Problem,
     reconcile::{Call, Effects, is_in_the_way, status::plugin_fields},
@@ -64,7 +64,7 @@ impl Effects for Simulation<'_> {
         self.ask_upstream(request).map(drop)
     }
 
-    async fn delete(&mut self, live: &Live) -> ApiResult<()> {
+    async fn delete(&mut self, live: &Live, _: Propagation) -> ApiResult<()> {
         self.store.remove(&live.address());
         self.trace.writes.push(Written {
             round: self.trace.outputs.len(),

@@ -55,10 +55,10 @@ pub trait Upstream {
     }
 }
 
-/// An empty cluster.
-impl Upstream for () {
-    fn find(&self, _: &Query) -> ApiResult<Vec<Live>> {
-        Ok(Vec::new())
+/// A cluster with only these objects.
+impl Upstream for Vec<Live> {
+    fn find(&self, query: &Query) -> ApiResult<Vec<Live>> {
+        Ok(self.iter().filter(|live| live.kind == query.kind && query.matches(&live.object)).cloned().collect())
     }
 }
 

@@ -13,7 +13,7 @@ use operon_core::{
     k8s::{
         builtin, fields,
         keep::Keep,
-        kind::{Address, Kind},
+        kind::{Address, Kind, Name},
         names,
         object::{Live, Object},
         quantity::quantity,
@@ -38,6 +38,7 @@ const SOMEONE: &str = "someone";
 /// The rest of the cluster: a case's `related`.
 pub struct Related<'a> {
     pub objects: &'a [Value],
+    pub subject: Option<&'a Live>,
     /// Of an object that names none.
     pub namespace: String,
     pub checks_kinds: bool,
@@ -45,13 +46,16 @@ pub struct Related<'a> {
 
 impl Related<'_> {
     fn of_kind(&self, kind: &Kind) -> impl Iterator<Item = Arc<Object>> {
-        self.objects.iter().filter(|object| kind.describes(object)).filter_map(|object| {
+        let subject = self.subject.filter(|subject| subject.kind == *kind).map(|subject| subject.object.clone());
+        let others = self.objects.iter().filter(|object| kind.describes(object)).filter_map(|object| {
             let mut object = object.clone();
             if kind.namespaced && text(&object["metadata"]["namespace"]).is_empty() {
                 object["metadata"]["namespace"] = self.namespace.as_str().into();
             }
             Object::parse(kind, &object.to_string()).ok().map(Arc::new)
-        })
+        });
+        let name = subject.as_ref().map(|subject| subject.name.clone());
+        others.filter(move |other| Some(&other.name) != name.as_ref()).chain(subject)
     }
 }
 
@@ -124,8 +128,9 @@ impl Replay {
         let kind = self.plugin.program.description.child_kinds().into_iter().find(|kind| kind.describes(given));
         let kind =
             kind.ok_or_else(|| Fault::whole(format!("the plugin doesn't write the kind {}", text(&given["kind"]))))?;
-        let namespace =
-            kind.namespaced.then(|| given["metadata"]["namespace"].as_str().unwrap_or(&parent.name.namespace));
+        let namespace = kind.namespaced.then(|| {
+            given["metadata"]["namespace"].as_str().unwrap_or(self.plugin.program.description.home(&parent.name))
+        });
         json::merge(&mut object["metadata"], &json!({ "namespace": namespace }));
         let is_anothers = |owner: &Value| {
             owner["controller"] == true && (owner["kind"] != *parent_kind.name || owner["name"] != *parent.name.name)
@@ -135,8 +140,7 @@ impl Replay {
         }
 
         let (output, annotations) = (self.first_look(store).1, &given["metadata"]["annotations"]);
-        let is_it =
-            |child: &&Child| child.address.kind == kind && given["metadata"]["name"] == *child.address.name.name;
+        let is_it = |child: &&Child| child.address.kind == kind && child.address.name == Name::of(&object);
         let rendered = output.children.iter().find(is_it);
         let key = key.or(annotations[names::KEY].as_str()).or(rendered.map(|child| child.key.as_str()));
         let key = key.ok_or_else(|| {

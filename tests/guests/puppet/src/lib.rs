@@ -1,7 +1,8 @@
 //! A plugin that returns whatever its parent's spec and its config dictate, and misbehaves on request.
 //!
 //! Config: `group`, `scope`, `kinds` (`[apiVersion, kind, plural, namespaced]` each), `spec` (a schema), `children`
-//! (added for every parent, named after it), `describe` (a vice), `reads` (as `kinds`), `generates`, `finalizes`.
+//! (added for every parent, named after it), `describe` (a vice), `reads` (as `kinds`), `generates`, `finalizes`,
+//! `options`.
 //! Spec: `children`, `childless`, `catalog`, `status`, `requeue`, `log`, `reads`, `secrets`, `finalize` (children), and a
 //! vice in `render`, `assess` or `cleanup`. In a child, `<secret>` is the first secret and `<related>` the data read.
 
@@ -173,7 +174,7 @@ impl Guest for Puppet {
             generates_secrets: config["generates"] == true,
             finalizes: config["finalizes"] == true,
             config_schema: None,
-            options: None,
+            options: config.get("options").map(Value::to_string),
         })
     }
 

@@ -4,7 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     digest::Digest,
-    guest::description::{Description, Reach},
+    guest::{
+        attachment::Attach,
+        delegation::Delegation,
+        description::{Description, Reach},
+    },
     k8s::kind::Kind,
     revision::{id::RevisionId, trust::Proof},
 };
@@ -45,6 +49,10 @@ pub struct Revision {
     /// It has a finalize hook. That is known here so that no other revision need be loaded to release a parent.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub finalizes: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attach: Option<Attach>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delegates: Option<Delegation>,
 }
 
 impl Revision {
@@ -58,10 +66,13 @@ impl Revision {
             kinds: description.child_kinds(),
             reads: description.reads.clone(),
             finalizes: description.finalizes,
+            attach: description.attach.clone(),
+            delegates: description.delegates.clone(),
         }
     }
 
     pub fn reach(&self) -> Reach {
-        Reach { writes: self.kinds.clone(), reads: self.reads.clone() }
+        let own = Reach { writes: self.kinds.clone(), reads: self.reads.clone(), ..Reach::default() };
+        own.with(self.attach.as_ref(), self.finalizes, self.delegates.as_ref())
     }
 }

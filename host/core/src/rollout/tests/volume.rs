@@ -94,7 +94,8 @@ impl Volume {
     /// Returns whether the claim was deleted.
     pub fn serve(&mut self, id: &RevisionId, program: &Arc<Program>, passage: Passage) -> bool {
         let revision = Arc::new(LoadedRevision { id: id.clone(), program: program.clone(), rules: fixtures::rules() });
-        let mut simulation = Simulation::new(&revision, self.0.clone(), &());
+        let nothing = Vec::new();
+        let mut simulation = Simulation::new(&revision, self.0.clone(), &nothing);
         simulation.passage = passage;
         simulation.settle();
         self.0 = simulation.store;

@@ -1,0 +1,78 @@
+//! The parent of a plugin that attaches: an object of someone else's kind.
+
+use operon_core::{
+    fault::Fault,
+    guest::attachment::DETACHED,
+    json,
+    k8s::{
+        builtin,
+        conditions::Verdict,
+        kind::Name,
+        names,
+        object::{Live, Object},
+    },
+    simulation::{NOW, Store},
+};
+use serde_json::{Value, json};
+
+use super::{PluginUnderTest, Replay, given};
+
+impl PluginUnderTest {
+    /// A subject as it would be stored, and its attachment. What a case or a file leaves out of its identity is filled in.
+    pub fn attach_to(&self, given: &Value) -> Result<(Live, Object), Vec<Fault>> {
+        let kind = self.given_kind();
+        let metadata = json!({
+            "name": "example",
+            "namespace": kind.namespaced.then_some("default"),
+            "uid": "00000000-0000-4000-8000-000000000000",
+        });
+        let mut subject = json!({ "apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata });
+        json::merge(&mut subject, given);
+        if !kind.describes(&subject) {
+            return Err(vec![Fault::new("kind", format!("the plugin attaches to {} {}", kind.api_version, kind.name))]);
+        }
+        let subject = given::whole(&subject).map_err(|fault| vec![fault])?;
+        let faults = builtin::faults(&subject);
+        if !faults.is_empty() {
+            return Err(faults);
+        }
+        let object = Object::parse(kind, &subject.to_string()).map_err(|error| vec![Fault::new("metadata", error)])?;
+        let attachment =
+            self.program.description.attach.as_ref().and_then(|attach| attach.imagined(self.kind(), &object));
+        let attachment = attachment.ok_or_else(|| vec![Fault::new("metadata", "it can have no attachment")])?;
+        Ok((Live { kind: kind.clone(), object: object.into() }, attachment))
+    }
+}
+
+impl Replay {
+    /// Creates the subject, or changes it by a merge patch.
+    pub(super) fn edit_subject(&mut self, change: &Value) -> Result<(), Vec<Fault>> {
+        let old = self.subject.as_ref().map(|subject| &subject.object).filter(|subject| !subject.deleting);
+        let mut given = old.map_or_else(|| json!({}), |old| old.value());
+        json::merge(&mut given, change);
+        if old.is_some_and(|old| old.name != Name::of(&given)) {
+            return Err(vec![Fault::new("metadata", "its name and namespace can't change")]);
+        }
+        let (subject, attachment) = self.plugin.attach_to(&given)?;
+        if old.is_none() {
+            let kept = self.store.iter().flat_map(Store::children).cloned().collect();
+            self.store = Some(Store::new(self.plugin.kind(), attachment.into(), kept));
+        }
+        self.subject = Some(subject);
+        Ok(())
+    }
+
+    /// Deletes the subject as one that the host has been serving.
+    pub(super) fn delete_subject(&mut self, store: &mut Store) -> Result<(), Fault> {
+        self.edit_subject(&json!({ "metadata": { "deletionTimestamp": NOW } }))
+            .map_err(|mut faults| faults.remove(0))?;
+        let finalizers = Vec::from_iter(self.plugin.program.description.finalizes.then_some(names::FINALIZER));
+        *store = store.with_parent_patched(&json!({ "metadata": { "finalizers": finalizers } }))?;
+        Ok(())
+    }
+
+    pub(super) fn is_subject_released(&self, verdict: Option<&Verdict>) -> bool {
+        self.subject.as_ref().is_some_and(|subject| subject.object.deleting)
+            && verdict.is_some_and(|verdict| verdict.reason == DETACHED)
+    }
+}
