@@ -42,3 +42,23 @@ async fn the_tutorial_makes_four_plugins_of_which_python_and_typescript_serve() 
         assert_eq!(container(&world.get(&DEPLOYMENT, name).await)["image"], name);
     }
 }
+
+/// The template plugin's scenarios do the same for the Rust SDK.
+#[test]
+fn the_other_sdks_can_attach_delegate_and_remove() {
+    // `make check` leaves out these long builds.
+    binaries();
+    let builders = [
+        ("python", "plugin.py", tools("venv.sh componentize componentize-py==0.25.1")),
+        ("typescript", "plugin.ts", tools("node-tools.sh jco @bytecodealliance/jco@1.42") + "/.bin"),
+    ];
+    for (language, source, builder) in builders {
+        let (desk, fixtures) = (Desk::new(), repository("tests/guests/reach"));
+        desk.operon(&format!("new reader --lang {language}")).ok();
+        desk.write(&format!("reader/{source}"), fs::read(fixtures.join(source)).unwrap());
+        let mut test = operon();
+        test.arg("test").arg(fixtures.join("case.yaml")).current_dir(desk.path("reader"));
+        test.env("PATH", format!("{builder}:{}", env::var("PATH").unwrap()));
+        assert_has(&Ran::of(&mut test).ok(), &["1 passed, 0 failed"]);
+    }
+}

@@ -51,7 +51,9 @@ fn only_its_own_page_with_its_own_token_is_served() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_person_sees_the_fleet_makes_a_site_and_steers_a_rollout() {
     let (mut world, _host, proxy) = World::proxied(&[]).await;
-    world.operon(&["install", "builtin:template", "--config", &sample("templates/site"), "--wait"]).await.ok();
+    for template in ["templates/site", "templates/baseline"] {
+        world.operon(&["install", "builtin:template", "--config", &sample(template), "--wait"]).await.ok();
+    }
     world.operon(&["install", "builtin:database", "--wait"]).await.ok();
     world.run_pods().await;
     world.k("create serviceaccount nobody").await;

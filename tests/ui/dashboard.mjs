@@ -169,6 +169,19 @@ async function rollout() {
   await shoot("rolled-back");
 }
 
+async function attachments() {
+  kubectl("create namespace team");
+  kubectl("label namespace team operon.dev/baseline=true");
+  await page.goto(own);
+  await sees("Attached to each Namespace that it selects");
+  await press("team", "link");
+  await sees("baseline on Namespace team");
+  await sees("team/baseline");
+  await sees("ChildrenReady");
+  assert.equal(await page.getByRole("button", { name: "Delete" }).count(), 0);
+  await shoot("attachment");
+}
+
 async function otherPeople() {
   await page.goto(`${viewer}#/edit/dotnetapp/default/cart`);
   await page.getByLabel("port", { exact: true }).fill("0");
@@ -186,7 +199,7 @@ async function otherPeople() {
 }
 
 try {
-  for (const part of [fleet, siteByKeyboard, nestedForms, rollout, otherPeople]) await part();
+  for (const part of [fleet, siteByKeyboard, nestedForms, rollout, attachments, otherPeople]) await part();
   assert.deepEqual(faults, []);
 } catch (error) {
   console.error(faults, await page.locator("body").innerText());

@@ -276,3 +276,20 @@ fn a_value_can_be_patched() {
     let body = "data: {{ [{'name': 'a', 'x': 1}] | patch([{'name': 'a', 'y': 2}, {'name': 'b'}]) }}";
     assert_eq!(data(body, json!({}), json!({})), json!([{ "name": "a", "x": 1, "y": 2 }, { "name": "b" }]));
 }
+
+#[test]
+fn mistakes_in_attaching_and_in_removing_are_named() {
+    let attach = json!({ "apiVersion": "v1", "kind": "Namespace", "attach": "a", "spec": {} });
+    let step = |step: Value| json!({ "finalize": { "a": step } });
+    for (extra, words) in [
+        (json!({ "api": attach }), "api.attach: the kind is someone else's"),
+        (json!({ "api": { "apiVersion": "example.com/v1", "kind": "Note" } }), "api: missing field `spec`"),
+        (json!({ "children": { "c": {} } }), "children.c: missing field `template`"),
+        (json!({ "children": { "c": { "remove": ["c"] } } }), "children.c.remove: it belongs under `finalize`"),
+        (step(json!({ "remove": ["d"] })), "finalize.a.remove: there is no child `d`"),
+        (step(json!({ "remove": ["c"], "after": ["a"] })), "finalize.a.after: it waits in a cycle"),
+    ] {
+        let said = mistake("", extra);
+        assert!(said.contains(words), "{said}");
+    }
+}

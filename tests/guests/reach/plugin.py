@@ -1,0 +1,25 @@
+"""Uses each option of the contract. plugin.ts is the same plugin, and case.yaml holds for both."""
+
+from operon import Api, Child, Cleanup, Empty, Input, Kind, Output, Plugin, Verdict
+
+ROLE = Kind("rbac.authorization.k8s.io/v1", "Role", "roles")
+RIGHTS = {"rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]}
+
+
+class Reader(Plugin[Empty, Empty]):
+    name = "reader"
+    version = "1"
+    api = Api("v1", "ConfigMap", "configmaps", attach="readable")
+    writes = (ROLE,)
+    delegates = RIGHTS
+
+    def render(self, parent: Input[Empty, Empty]) -> Output:
+        rule = {"apiGroups": [""], "resources": [parent.object["data"]["resource"]], "verbs": ["get"]}
+        role = {"apiVersion": ROLE.api_version, "kind": "Role", "metadata": {"name": "reader"}, "rules": [rule]}
+        return Output([Child("role", role, keep_until_finalized=True)])
+
+    def finalize(self, parent: Input[Empty, Empty]) -> Cleanup:
+        return Cleanup(Verdict("progressing" if parent.children else "ready", "Removing"), remove=["role"])
+
+
+plugin = Reader()

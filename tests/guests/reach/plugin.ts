@@ -1,0 +1,25 @@
+/** Uses each option of the contract. plugin.py is the same plugin, and case.yaml holds for both. */
+
+import { definePlugin, s } from "./operon/index.ts";
+
+const apiVersion = "rbac.authorization.k8s.io/v1";
+
+export default definePlugin({
+  name: "reader",
+  version: "1",
+  api: { apiVersion: "v1", kind: "ConfigMap", plural: "configmaps", attach: "readable" },
+  spec: s.object({}),
+  writes: [{ apiVersion, name: "Role", plural: "roles" }],
+  delegates: { rules: [{ apiGroups: [""], resources: ["pods"], verbs: ["get"] }] },
+
+  render({ object }) {
+    const rules = [{ apiGroups: [""], resources: [object.data?.resource], verbs: ["get"] }];
+    const role = { apiVersion, kind: "Role", metadata: { name: "reader" }, rules };
+    return { children: { role: { object: role, keepUntilFinalized: true } } };
+  },
+
+  finalize({ children }) {
+    const health = children.role ? "progressing" : "ready";
+    return { verdict: { health, reason: "Removing", message: "" }, remove: ["role"] };
+  },
+});
