@@ -3,6 +3,7 @@
 mod evidence;
 mod going_back;
 mod lost_records;
+mod stateful;
 
 use std::collections::BTreeSet;
 

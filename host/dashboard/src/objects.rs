@@ -18,8 +18,7 @@ use crate::{
 };
 
 /// What a workload's selector finds.
-const DESCENDANTS: [Kind; 2] =
-    [Kind::known("apps/v1", "ReplicaSet", "replicasets", true), Kind::known("v1", "Pod", "pods", true)];
+const DESCENDANTS: [Kind; 2] = [Kind::known("apps/v1", "ReplicaSet", "replicasets", true), Kind::POD];
 
 impl Site {
     pub(super) async fn parent(&self, kind: &Kind, asked: &Value) -> Result<Object> {

@@ -82,6 +82,7 @@ impl Disguise {
             "kubectl.kubernetes.io/last-applied-configuration": null,
             names::CONTENT_DIGEST: null,
             names::FAR_CHILDREN: null,
+            names::LINEAGE: null,
             names::PARENT: null,
             names::KEY: null,
         });

@@ -133,9 +133,8 @@ impl Replay {
         }
         self.give_secrets(&mut store, &step.secrets)?;
         let mut states = self.place_whole(&mut store, step.observed.as_ref().unwrap_or(&Value::Null))?;
-        if step.delete && self.subject.is_some() {
-            self.delete_subject(&mut store)?;
-        } else if step.delete || store.parent().deleting {
+        if step.delete || store.parent().deleting {
+            self.delete_subject()?;
             self.delete(&mut store, &mut outcome)?;
         }
         // A child that waits for another comes to exist only after that one has been given its state.
@@ -194,7 +193,9 @@ impl Replay {
     /// Deletes the parent as one that the host has been serving, and that no other finalizer holds.
     fn delete(&self, store: &mut Store, outcome: &mut Outcome) -> Result<(), Fault> {
         let (mut parent, before) = (store.parent().value(), store.children().to_vec());
-        let is_held = store.parent().has_finalizer() || self.plugin.program.description.finalizes;
+        // What the host deletes after an attachment, it deletes before any other parent.
+        let is_held =
+            store.parent().has_finalizer() || self.plugin.program.description.finalizes || self.subject.is_some();
         let finalizers = Vec::from_iter(is_held.then_some(names::FINALIZER));
         json::merge(&mut parent["metadata"], &json!({ "deletionTimestamp": NOW, "finalizers": finalizers }));
         store.put(self.plugin.kind(), parent)?;
@@ -228,7 +229,6 @@ impl Replay {
         }
         (outcome.status, outcome.deleted) = (store.parent().part("status"), store.is_parent_gone());
         outcome.verdict = outcome.error.clone().map(Verdict::from).or_else(|| Verdict::of_status(&outcome.status));
-        outcome.deleted |= self.is_subject_released(outcome.verdict.as_ref());
         if outcome.deleted {
             (outcome.verdict, outcome.output) = (None, Output::default());
         }

@@ -187,13 +187,14 @@ def _definition(crd: Object) -> Verdict:
 
 
 def _route(route: Object) -> Verdict:
-    def identity(parent: object) -> tuple[str, str]:
-        return _at(parent, "namespace") or _at(route, "metadata", "namespace"), _at(parent, "name")
+    def identity(parent: object) -> tuple[str, str, object, object]:
+        namespace = _at(parent, "namespace") or _at(route, "metadata", "namespace")
+        return _at(parent, "name"), namespace, _at(parent, "sectionName"), _at(parent, "port")
 
     wanted = [identity(parent) for parent in _items(route, "spec", "parentRefs")]
     reports = _items(route, "status", "parents")
     reporters = [identity(_at(report, "parentRef")) for report in reports]
-    silent = [name for namespace, name in wanted if (namespace, name) not in reporters]
+    silent = [parent[0] for parent in wanted if parent not in reporters]
     if silent or not reports:
         who = silent[0] if silent else "its parent"
         return Verdict("progressing", "WaitingForController", f"It has no status from {who} yet")

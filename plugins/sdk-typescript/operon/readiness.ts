@@ -169,7 +169,10 @@ function definition(crd: Resource): Verdict {
 function route(child: Resource): Verdict {
   const [wanted, reports] = [items(child.spec, "parentRefs"), items(child.status, "parents")];
   const identity = (parent: unknown): string =>
-    `${text(parent, "namespace") || child.metadata.namespace}/${text(parent, "name")}`;
+    JSON.stringify([
+      text(parent, "namespace") || child.metadata.namespace,
+      ...["name", "sectionName", "port"].map((field) => at(parent, field)),
+    ]);
   const isAbout = (report: unknown, parent: unknown): boolean => identity(at(report, "parentRef")) === identity(parent);
   const silent = wanted.find((parent) => !reports.some((report) => isAbout(report, parent)));
   if (silent || reports.length === 0) {

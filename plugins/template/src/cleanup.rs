@@ -17,7 +17,7 @@ pub fn check_removal(config: &Config, key: &str, step: &ChildConfig) -> Result<(
         return Err("remove: it belongs under `finalize`, in place of a template".into());
     }
     if let Some(unknown) = step.remove.iter().find(|child| !config.children.contains_key(*child)) {
-        return Err(format!("remove: there is no child `{unknown}`"));
+        return Err(format!("remove: there is no `{unknown}` under `children`, whose entries are removed whole"));
     }
     if earlier(config, key).contains(&key) { Err("after: it waits in a cycle".into()) } else { Ok(()) }
 }

@@ -163,9 +163,9 @@ pub struct ReadConfig {
     pub kind: String,
     /// An expression for the object's name. Templates get that object, or none.
     pub name: Option<String>,
-    /// An expression for a label selector, as text or as a map. Templates get a list.
+    /// An expression for a label selector: text, a map of labels or a LabelSelector. Templates get a list.
     pub selector: Option<String>,
-    /// An expression for the namespace, in place of the parent's.
+    /// An expression for the namespace, in place of the parent's. `*` is all.
     pub namespace: Option<String>,
     /// An expression. Nothing is read unless it is true.
     pub when: Option<String>,

@@ -40,14 +40,36 @@ pub fn ask(engine: &Engine, scope: &Scope, config: &Config) -> Result<Needs, Fau
     Ok(needs)
 }
 
-/// No value in the map can add a term of its own.
-fn selector(labels: &serde_json::Map<String, Value>) -> Result<String, Fault> {
-    let is_plain = |text: &&str| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./".contains(&byte));
-    let term = |(key, value): (&String, &Value)| match value.as_str().filter(is_plain).filter(|_| is_plain(&&**key)) {
-        Some(value) => Ok(format!("{key}={value}")),
-        None => Err(Fault::Refusal(format!("`{key}: {value}` can't be a label"))),
+/// From a map of labels, or a LabelSelector. No value in it can add a term of its own.
+fn selector(given: &serde_json::Map<String, Value>) -> Result<String, Fault> {
+    let plain = |value: &Value| {
+        let text = value
+            .as_str()
+            .filter(|text| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./".contains(&byte)));
+        text.map(String::from)
+            .ok_or_else(|| Fault::Refusal(format!("`{value}` in a selector can't be a label, or its value")))
     };
-    Ok(labels.iter().map(term).collect::<Result<Vec<_>, _>>()?.join(","))
+    let mut terms = Vec::new();
+    for (key, value) in given {
+        match (key.as_str(), value) {
+            ("matchLabels", Value::Object(labels)) => terms.push(selector(labels)?),
+            ("matchExpressions", Value::Array(expressions)) => {
+                for expression in expressions {
+                    let (key, values) =
+                        (plain(&expression["key"])?, expression["values"].as_array().into_iter().flatten());
+                    let values = values.map(plain).collect::<Result<Vec<_>, _>>()?.join(",");
+                    terms.push(match plain(&expression["operator"])?.as_str() {
+                        "Exists" => key,
+                        "DoesNotExist" => format!("!{key}"),
+                        operator => format!("{key} {} ({values})", operator.to_ascii_lowercase()),
+                    });
+                }
+            }
+            _ => terms.push(format!("{}={}", plain(&key.as_str().into())?, plain(value)?)),
+        }
+    }
+    terms.retain(|term| !term.is_empty());
+    Ok(terms.join(","))
 }
 
 /// Adds the variables `related` and `secrets`.

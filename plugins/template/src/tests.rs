@@ -286,7 +286,7 @@ fn mistakes_in_attaching_and_in_removing_are_named() {
         (json!({ "api": { "apiVersion": "example.com/v1", "kind": "Note" } }), "api: missing field `spec`"),
         (json!({ "children": { "c": {} } }), "children.c: missing field `template`"),
         (json!({ "children": { "c": { "remove": ["c"] } } }), "children.c.remove: it belongs under `finalize`"),
-        (step(json!({ "remove": ["d"] })), "finalize.a.remove: there is no child `d`"),
+        (step(json!({ "remove": ["d"] })), "finalize.a.remove: there is no `d` under `children`"),
         (step(json!({ "remove": ["c"], "after": ["a"] })), "finalize.a.after: it waits in a cycle"),
     ] {
         let said = mistake("", extra);

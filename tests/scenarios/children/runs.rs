@@ -86,3 +86,31 @@ async fn the_sample_migrates_before_each_deploy_and_a_failed_migration_deploys_n
     world.becomes(&shop, "shop", "ChildrenReady").await;
     assert_eq!((&world.get(&DEPLOYMENT, "shop").await["spec"]["replicas"], runs(&world)), (&json!(2), 3));
 }
+
+#[tokio::test]
+async fn a_revision_with_a_new_migration_needs_no_approval_and_its_rollback_runs_no_old_one() {
+    let backend = Kind::known("apps.operon.dev/v1alpha1", "Backend", "backends", true);
+    let (mut world, _host) = World::serving(&[]).await;
+    let template = std::fs::read_to_string(sample("templates/backend")).unwrap();
+    world.operon(&["install", "builtin:template", "--config", &sample("templates/backend"), "--wait"]).await.ok();
+    world.k("create quota full --hard=count/jobs.batch=1").await;
+    world.patch(&Kind::PLUGIN, "backend", json!({ "spec": { "rollout": { "deadline": "10s" } } })).await;
+    world.run_pods().await;
+    world.k("wait quota/full --for=jsonpath={.status.used}").await;
+    world.k(&format!("apply -f {}", sample("backend"))).await;
+    world.becomes(&backend, "shop", "ChildrenReady").await;
+
+    let bad = template
+        .replace("- name: migrate", "- name: migrate-more")
+        .replace("server\n                image: ", "server\n                image: broken-");
+    let config = world.file("bad.yaml", bad);
+    assert_has(
+        &world.operon(&["install", "builtin:template", "--config", &config, "--wait", "--timeout=90s"]).await.failed(),
+        &["RolledBack"],
+    );
+    world.becomes(&backend, "shop", "ChildrenReady").await;
+    world.goes(&JOB, "shop-migrate").await;
+    world.settled().await;
+    assert!(!container(&world.get(&DEPLOYMENT, "shop").await).to_string().contains("broken"));
+    assert_eq!(runs(&world), 2);
+}

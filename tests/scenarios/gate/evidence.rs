@@ -43,7 +43,7 @@ async fn what_would_get_past_the_waves_is_stopped_before_them() {
     let notes = json!({ "notes": { "properties": { "tier": { "type": "string", "default": "gold" } } } });
     let defaulted = json!({ "api": { "spec": { "properties": notes } } });
     let config = world.file("defaulted.json", template(&defaulted).to_string());
-    let words = "change 2 of the parents at once through a new default in the CRD";
+    let words = "change 2 of the parents for good through a new default in the CRD";
     assert_has(&world.operon(&["diff", "builtin:template", "--config", &config]).await.stdout, &[words]);
     install(&world, &defaulted).await;
     plugin_says(&world, "AwaitingApproval", &[words]).await;
@@ -137,4 +137,21 @@ fn the_rollout_and_the_grants_of_a_plugin_file_are_kept_and_checked() {
     let printed = dry_run("  grants: { readClusterScoped: true }\n  rollout: { steps: [1, approve] }\n").ok();
     assert_has(&printed, &["readClusterScoped: true", "- approve"]);
     assert_has(&dry_run("  rollout: { stesp: [1] }\n").failed(), &["plugin.yaml:6", "spec.rollout.stesp", "steps"]);
+}
+
+#[tokio::test]
+async fn a_new_default_goes_in_waves_and_is_installed_only_once_it_is_proved() {
+    let (world, _host) = shops(3, &json!({}), json!({})).await;
+    set_policy(&world, json!({ "deadline": "4s", "allowIrreversible": true })).await;
+    let defaulting = |image: &str| json!({ "api": { "spec": { "properties": { "image": { "default": image } } } } });
+    let stored = async || world.k("get shops -o jsonpath={..spec.image}").await;
+    install(&world, &defaulting("broken")).await;
+    world.plugin_becomes("shop", "RolledBack").await;
+    ready(&world, 3).await;
+    assert_eq!((reached(&world, "broken").len(), stored().await.as_str()), (1, ""));
+
+    install(&world, &defaulting("shop:2")).await;
+    rollout(&world, "status").await.ok();
+    assert_eq!(reached(&world, "shop:2").len(), 3);
+    eventually("the default", async || when(stored().await, |images| images == "shop:2 shop:2 shop:2")).await;
 }

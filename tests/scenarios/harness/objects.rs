@@ -12,7 +12,7 @@ pub const DEPLOYMENT: Kind = Kind::DEPLOYMENT;
 pub const CONFIG_MAP: Kind = Kind::CONFIG_MAP;
 pub const SERVICE: Kind = Kind::SERVICE;
 pub const JOB: Kind = Kind::JOB;
-pub const POD: Kind = Kind::known("v1", "Pod", "pods", true);
+pub const POD: Kind = Kind::POD;
 
 /// The kind of an object that is about to be applied. It is namespaced if the object names a namespace.
 pub fn kind_of(object: &Value) -> Kind {

@@ -104,6 +104,25 @@ async fn two_plugins_share_a_subject_whose_deletion_needs_no_host() {
     let subject = world.get(&DEPLOYMENT, "near/web").await;
     assert!(!subject.to_string().contains("operon") && subject["metadata"]["generation"] == 2, "{subject}");
 
+    // Its own operator is still cleaning up.
+    world
+        .apply(&merged(noted("near/slow", "image:1"), json!({ "metadata": { "finalizers": ["example.com/slow"] } })))
+        .await;
+    world.exists(&CONFIG_MAP, "far/slow-two-operator").await;
+    world.delete(&DEPLOYMENT, "near/slow").await;
+    world.settled().await;
+    assert!(world.get(&CONFIG_MAP, "near/slow-one-operator").await.is_object());
+    world.patch(&DEPLOYMENT, "near/slow", json!({ "metadata": { "finalizers": null } })).await;
+    world.goes(&CONFIG_MAP, "far/slow-two-operator").await;
+
+    host.stop().await;
+    let first = world.get(&CONFIG_MAP, "far/web-two-operator").await;
+    world.k("-n near delete deployment web").await;
+    world.goes(&attachments("TwoAttachment", "twoattachments"), "near/web").await;
+    world.apply(&noted("near/web", "image:3")).await;
+    host = world.host(&[]).await;
+    world.returns(&CONFIG_MAP, &first).await;
+
     host.stop().await;
     world.k("delete namespace near").await;
     assert!(world.get(&CONFIG_MAP, "far/web-two-operator").await.is_object());
@@ -149,17 +168,21 @@ async fn a_plugin_that_finalizes_holds_its_subject_until_that_is_done_or_it_is_u
 }
 
 #[tokio::test]
-async fn a_subject_may_have_any_name_and_a_plugins_own_child_is_none() {
+async fn a_subject_may_have_any_name_and_nothing_that_descends_from_the_plugin_is_one() {
     let (world, _host) = World::serving(&[]).await;
     let copy = "apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\n\
-                metadata: { name: {{ metadata.name }}-copy, labels: {{ metadata.labels }} }";
+                metadata: { name: {{ metadata.name }}-{{ manager[0] }}, labels: { copied: '' } }";
     let api = json!({ "apiVersion": Kind::ROLE.api_version, "kind": "Role", "attach": "copied" });
-    install(&world, json!({ "name": "copier", "api": api, "children": { "copy": { "template": copy } } }), json!({}))
-        .await;
+    for name in ["copier", "rival"] {
+        install(&world, json!({ "name": name, "api": api, "children": { "copy": { "template": copy } } }), json!({}))
+            .await;
+    }
     world.apply(&object(&Kind::ROLE, "system:Reader", json!({ "metadata": { "labels": { "copied": "" } } }))).await;
-    world.exists(&Kind::ROLE, "system:Reader-copy").await;
+    for copy in ["system:Reader-c-r", "system:Reader-r-c"] {
+        world.exists(&Kind::ROLE, copy).await;
+    }
     world.settled().await;
-    assert_eq!(world.list(&Kind::ROLE, "copied").await.len(), 2);
+    assert_eq!(world.list(&Kind::ROLE, "copied").await.len(), 5);
     world.patch(&Kind::ROLE, "system:Reader", json!({ "metadata": { "labels": null } })).await;
-    world.goes(&Kind::ROLE, "system:Reader-copy").await;
+    world.goes(&Kind::ROLE, "system:Reader-c").await;
 }

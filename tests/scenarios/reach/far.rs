@@ -87,7 +87,8 @@ async fn a_tenant_can_neither_take_nor_delete_nor_pose_as_anothers_child() {
     for objects in [&[config_map("shared/c", "second")][..], &[class("c")], &[class("system-node-critical")], &squatter]
     {
         world.patch(&THING, "rival/a", json!({ "spec": { "objects": objects } })).await;
-        world.becomes(&THING, "rival/a", "ChildConflict").await;
+        let message = world.becomes(&THING, "rival/a", "ChildConflict").await;
+        assert_eq!(message.contains("a child of things.example.com/default/a"), objects[0]["metadata"]["name"] == "c");
     }
     world.k("-n rival delete thing a").await;
     assert_eq!(world.get(&CONFIG_MAP, "shared/c").await, own);
@@ -141,4 +142,22 @@ async fn far_children_are_pruned_and_deleted_across_restarts_and_restores() {
     world.until(&THING, "restored", |parent| !parent["metadata"].to_string().contains("operon.dev/")).await;
     world.operon(&["uninstall", "thing", "--delete-crd-and-workloads"]).await.ok();
     assert!(world.get(&CLASS, "uninstalled").await.is_null());
+}
+
+#[tokio::test]
+async fn a_read_covers_all_namespaces_but_the_hosts_only_under_a_grant_of_all() {
+    let (world, _host) = World::serving(&[]).await;
+    let selector = "{'matchLabels': {}, 'matchExpressions': [{'key': 'listed', 'operator': 'In', 'values': ['yes']}]}";
+    let reads = json!({ "all": { "apiVersion": "v1", "kind": "ConfigMap", "selector": selector, "namespace": "'*'" } });
+    let list = "apiVersion: v1\nkind: ConfigMap\nmetadata: { name: list }\n\
+                data: { key: {{ related.all | map(attribute='metadata.namespace') | join(' ') }} }";
+    let template = things(json!({ "reads": reads, "children": { "list": { "template": list } } }));
+    install(&world, template, json!({ "grants": { "readNamespaces": ["kube-system"] } })).await;
+    assert_has(&thing(&world, "a", &[], "InvalidOutput").await, &["`*` in the Plugin's spec.grants.readNamespaces"]);
+    grant(&world, json!({ "readNamespaces": ["*"] })).await;
+    world.becomes(&THING, "a", "ChildrenReady").await;
+    for name in ["operon-system/c", "kube-public/c", "kube-system/c"] {
+        world.apply(&merged(config_map(name, "1"), json!({ "metadata": { "labels": { "listed": "yes" } } }))).await;
+    }
+    world.until(&CONFIG_MAP, "list", |list| list["data"]["key"] == "kube-public kube-system").await;
 }

@@ -1,6 +1,6 @@
 //! Removes a Plugin, its ledger and its rights, whether or not a host runs.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use operon_admin::{
@@ -12,7 +12,6 @@ use operon_client::{api::Filter, parents::release_parents};
 use operon_core::{
     guest::crd::Crd,
     k8s::{
-        far,
         keep::Keep,
         kind::Kind,
         names,
@@ -67,20 +66,17 @@ pub async fn remove(cluster: &Cluster, name: &str) -> Result<Vec<Object>> {
     Ok(served)
 }
 
-/// The children beyond their parents' namespaces, which no garbage collector deletes with the parents.
-pub async fn far_children(cluster: &Cluster, name: &str) -> Result<Vec<Live>> {
+/// The children that only the host deletes with their parents: far ones, and those that are kept for a hook.
+pub async fn unowned_children(cluster: &Cluster, name: &str) -> Result<Vec<Live>> {
     // A ledger that can't be read mustn't keep its Plugin from being removed.
     let Ok(installed) = InstalledPlugin::named(cluster, name).await else { return Ok(Vec::new()) };
     let Ok(kind) = installed.kind() else { return Ok(Vec::new()) };
     let (parents, families) = (installed.parents(kind).await?, installed.children("").await?);
-    let of = |parent: &Arc<Object>| {
-        let mut children = families.of(parent, kind);
-        children.retain(|child| {
-            !far::is_near(&parent.name, kind, &child.object.name) && Keep::of(&child.object).goes_with_release()
-        });
-        children
-    };
-    Ok(parents.iter().flat_map(of).collect())
+    Ok(parents
+        .iter()
+        .flat_map(|parent| families.of(parent, kind))
+        .filter(|child| Keep::of(&child.object).goes_with_release())
+        .collect())
 }
 
 /// False if there was none.

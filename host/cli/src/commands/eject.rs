@@ -1,7 +1,7 @@
 use anyhow::Result;
 use operon_admin::installed::InstalledPlugin;
 use operon_core::{
-    k8s::{kind::Kind, names},
+    k8s::{kind::Kind, names, object::Live},
     migrate::handover,
 };
 
@@ -74,6 +74,17 @@ pub async fn run(args: Args) -> Result<()> {
     let (hidden, shown): (Vec<_>, Vec<_>) =
         all().partition(|(_, child)| child.kind.is(&Kind::SECRET) && !args.with_secrets);
     hidden.iter().for_each(|(_, child)| eprintln!("note: {} isn't printed without --with-secrets", child.address()));
+    for attach in installed.ledger.serving().and_then(|serving| serving.attach.as_ref()).iter() {
+        let is_selected = |child: &Live| {
+            child.kind.is(&attach.kind) && attach.selector.matches(&child.object.part("metadata")["labels"])
+        };
+        if let Some((_, child)) = all().find(|(_, child)| is_selected(child)) {
+            eprintln!(
+                "warning: once it is freed, {} is one of {attach}, and gets children of its own",
+                child.address()
+            );
+        }
+    }
     let manifests: Vec<_> =
         shown.iter().map(|(parent, child)| handover::manifest(&child.object, parent, &manager)).collect();
     // A reader that has gone must not pass for success, since nothing has been freed yet.

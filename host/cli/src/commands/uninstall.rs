@@ -1,5 +1,8 @@
 use anyhow::{Context, Result, bail};
-use operon_core::k8s::{kind::Kind, names};
+use operon_core::{
+    k8s::{kind::Kind, names},
+    problem::{examples, one_line},
+};
 
 use crate::{
     cluster::{args::ClusterArgs, removal},
@@ -23,9 +26,17 @@ pub async fn run(args: Args) -> Result<()> {
     if !names::is_plugin_name(name) {
         bail!("`{name}` can't be the name of a Plugin");
     }
-    let far = if args.delete_crd_and_workloads { removal::far_children(&cluster, name).await? } else { Vec::new() };
+    let mut unowned = match removal::unowned_children(&cluster, name).await {
+        Err(_) if !args.delete_crd_and_workloads => Vec::new(),
+        found => found?,
+    };
     let served = removal::remove(&cluster, name).await?;
-    for child in far {
+    if !args.delete_crd_and_workloads && !unowned.is_empty() {
+        let count = unowned.len();
+        let named = examples(unowned.drain(..).map(|child| child.address().to_string()), count);
+        eprintln!("warning: without the plugin, deleting a parent leaves these of its children: {}", one_line(&named));
+    }
+    for child in unowned {
         // It is found by its UID, whatever has been written to it since.
         let current = cluster.get(&child.kind, &child.object.name).await?.filter(|live| live.uid == child.object.uid);
         if let Some(live) = current {

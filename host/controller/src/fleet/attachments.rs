@@ -45,7 +45,9 @@ impl Fleet {
         {
             return Ok(Some(LISTING_POLL));
         }
-        let Some((attach, subject)) = self.attracted(name) else { return self.sweep_after(name).await };
+        // A new subject of the same name starts afresh, as it does with the children that were owned.
+        let wait = self.sweep_after(name).await?;
+        let Some((attach, subject)) = self.attracted(name) else { return Ok(wait) };
         let (kind, ticket) = (&self.parents.kind, Ticket::now());
         match self.api.create(kind, &attach.attachment(kind, &subject)).await {
             Ok(stored) => {
@@ -70,6 +72,7 @@ impl Fleet {
                     wait = Some(RESTORE_POLL);
                 } else if self.api.get(kind, name).await?.is_none() {
                     self.api.delete(&watch.kind, &child).await?;
+                    tracing::info!("Deleted {}: its parent has gone", child.address(&watch.kind));
                 }
             }
         }

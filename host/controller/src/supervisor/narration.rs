@@ -144,6 +144,13 @@ impl Supervisor {
         }
         if let Some(serving) = ledger.serving.as_ref().filter(|serving| is_lasting && self.runner.is_loaded(serving)) {
             *message = format!("Revision {serving} goes on serving{}. {message}", self.aftermath());
+        } else if let Some(serving) = ledger.serving.as_ref().filter(|_| is_lasting)
+            && let Err(why) = self.runner.program(serving)
+        {
+            *message = format!(
+                "Revision {serving} can't be loaded, so its parents aren't reconciled until its source and config are in \
+                 the spec: {why}. {message}"
+            );
         }
         held_up
     }

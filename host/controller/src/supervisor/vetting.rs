@@ -113,7 +113,10 @@ impl Supervisor {
         }
         let ledger = &self.store.ledger;
         let (crd, permit) = match (ledger.serving.is_some() && !ledger.has_taken(&revision.id), ledger.crd.clone()) {
-            (true, _) => once_done!(self.pass_preflight(plugin, spec, &candidate).await?),
+            (true, installed) => {
+                let (crd, permit) = once_done!(self.pass_preflight(plugin, spec, &candidate).await?);
+                (installed.map_or(crd.clone(), |installed| evolution::with_defaults_of(&installed, &crd)), permit)
+            }
             (false, Some(installed)) => (installed, None),
             (false, None) => (self.check(&candidate).await?, None),
         };

@@ -179,10 +179,12 @@ impl Supervisor {
             let unchanged = earlier.remove(&parent.name).filter(|(version, _)| *version == parent.resource_version);
             let entry =
                 unchanged.unwrap_or_else(|| (parent.resource_version.clone(), Member::of(&parent, policy, crd)));
-            let mut member = known.entry(parent.name.clone()).or_insert(entry).1.clone();
-            member.generations +=
-                children_of(&watches, &parent, &crd.kind).iter().map(|child| child.object.generation).sum::<i64>();
-            member
+            known
+                .entry(parent.name.clone())
+                .or_insert(entry)
+                .1
+                .clone()
+                .with_children(&children_of(&watches, &parent, &crd.kind))
         };
         fleet.parents.all().into_iter().map(member).collect()
     }
@@ -226,7 +228,8 @@ impl Supervisor {
         Ok(Progress::Done(()))
     }
 
-    /// After a rollback, takes the failed revision's rules out of the CRD as far as the stored objects allow.
+    /// After a rollout, puts the revision's new defaults into the CRD. After a rollback, takes the failed revision's rules
+    /// out of it, as far as the stored objects allow.
     async fn restore_crd(&mut self, serving: &RevisionId) -> Result<(), Problem> {
         let key = Some((serving.clone(), self.store.ledger.attempts));
         if let (false, Progress::Done(fleet), Some(program), Some(installed)) = (

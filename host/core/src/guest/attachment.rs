@@ -57,10 +57,11 @@ impl Attach {
         Ok((Self { kind, selector }, crd.map_err(|why| format!("the CRD of its attachments {why}"))?))
     }
 
-    /// A plugin's own child is never its subject, or each could have a child in turn.
+    /// Nothing that descends from a plugin is its subject, or each could have a child in turn.
     pub fn selects(&self, subject: &Object, manager: &str) -> bool {
-        let labels = subject.part("metadata")["labels"].take();
-        !subject.deleting && self.selector.matches(&labels) && labels[names::MANAGED_BY] != manager
+        !subject.deleting
+            && self.selector.matches(&subject.part("metadata")["labels"])
+            && lineage(subject).is_none_or(|managers| managers.split(',').all(|one| one != manager))
     }
 
     /// The subject's attachment, to be created. Its labels are the subject's, so that a rollout can order by them.
@@ -123,6 +124,13 @@ impl fmt::Display for Attach {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "the {} labelled `{}`", self.kind.resource(), self.selector.as_str())
     }
+}
+
+/// The [`names::LINEAGE`] of the subject's children, if it is itself a plugin's child.
+pub fn lineage(subject: &Object) -> Option<String> {
+    let metadata = subject.annotation(names::PARENT).map(|_| subject.part("metadata"))?;
+    let managers = subject.annotation(names::LINEAGE).into_iter().chain(metadata["labels"][names::MANAGED_BY].as_str());
+    Some(Vec::from_iter(managers).join(","))
 }
 
 /// The name of a subject's attachment: its own, if a custom resource can have that.

@@ -8,7 +8,10 @@ use serde::{Deserialize, Serialize};
 use crate::{
     guest::output::{Child, Output},
     json::{self, text},
-    k8s::kind::{Address, Kind, Name},
+    k8s::{
+        kind::{Address, Kind, Name},
+        names,
+    },
 };
 
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -86,6 +89,14 @@ impl PolicyRule {
 
 impl Delegation {
     pub fn check(&self) -> Result<(), String> {
+        if let Some(name) = self
+            .roles
+            .iter()
+            .chain(&self.cluster_roles)
+            .find(|name| name.contains('*') || !names::is_path_segment(name))
+        {
+            return Err(format!("delegates names the role `{name}`. Each role to bind needs its own, whole name"));
+        }
         for (at, rule) in self.rules.iter().enumerate() {
             let is_on_resources = !rule.api_groups.is_empty() && !rule.resources.is_empty();
             if rule.verbs.is_empty() || is_on_resources != rule.urls.is_empty() || rule.is_too_large() {

@@ -9,6 +9,8 @@ use crate::{
     k8s::{
         kind::{Kind, Name},
         names,
+        object::Object,
+        schema,
         selector::Selector,
     },
 };
@@ -28,6 +30,8 @@ pub struct Description {
     /// With this, `crd` is that of the attachments.
     pub attach: Option<Attach>,
     pub delegates: Option<Delegation>,
+    /// Whether the schema of the spec may have any.
+    has_defaults: bool,
 }
 
 #[derive(Deserialize)]
@@ -119,8 +123,21 @@ impl Description {
         }
         let config_schema = raw.config_schema.as_deref().map(serde_json::from_str).transpose();
         let config_schema = config_schema.map_err(|error| format!("its config schema isn't JSON: {error}"))?;
+        let has_defaults = crd.schema()["properties"]["spec"].to_string().contains("\"default\":");
         let contract::Description { name, version, reads, generates_secrets, finalizes, .. } = raw;
-        Ok(Self { name, version, crd, writes, reads, generates_secrets, finalizes, config_schema, attach, delegates })
+        Ok(Self {
+            name,
+            version,
+            crd,
+            writes,
+            reads,
+            generates_secrets,
+            finalizes,
+            config_schema,
+            attach,
+            delegates,
+            has_defaults,
+        })
     }
 
     /// The kinds that the plugin writes, and Secret if the host writes one for it.
@@ -145,6 +162,16 @@ impl Description {
     /// The namespace that is the parent's own: the one that it is in, or that it stands for. Empty if it has none.
     pub fn home<'a>(&self, parent: &'a Name) -> &'a str {
         if self.given_kind().is(&Kind::NAMESPACE) { &parent.name } else { &parent.namespace }
+    }
+
+    /// The parent with this revision's defaults, if it lacks any: they may not be installed yet, or be newer than a cache.
+    pub fn with_defaults(&self, parent: &Object) -> Option<String> {
+        let stored = self.has_defaults.then(|| parent.part("spec"))?;
+        let mut spec = stored.clone();
+        schema::fill_defaults(&mut spec, &self.crd.schema()["properties"]["spec"]);
+        let mut whole = (spec != stored).then(|| parent.value())?;
+        whole["spec"] = spec;
+        Some(whole.to_string())
     }
 
     pub fn has_needs(&self) -> bool {

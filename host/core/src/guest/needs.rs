@@ -22,11 +22,11 @@ pub struct Needs {
     pub secrets: Vec<Recipe>,
 }
 
-/// Some objects of one kind, in one namespace.
+/// Some objects of one kind.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Query {
     pub kind: Kind,
-    /// Empty for a cluster-scoped kind.
+    /// Empty for all, or for a cluster-scoped kind.
     pub namespace: String,
     pub matching: Match,
 }
@@ -80,6 +80,7 @@ impl Query {
             (false, Some(_)) => return Err(format!("a {} has no namespace", kind.name)),
             (false, None) if rules.grants.read_cluster_scoped => String::new(),
             (false, None) => return Err(format!("a {} needs the Plugin's spec.grants.readClusterScoped", kind.name)),
+            (true, Some(all)) if all == "*" => return Self::everywhere(kind, raw.selection, rules),
             (true, None) if home.is_empty() => {
                 return Err("its parent is cluster-scoped, so it needs a namespace".into());
             }
@@ -101,6 +102,20 @@ impl Query {
         if is_refused { Err(query.ungranted()) } else { Ok(query) }
     }
 
+    fn everywhere(kind: &Kind, selection: contract::Selection, rules: &Rules) -> Result<Self, String> {
+        match selection {
+            contract::Selection::Labels(labels) if rules.grants.read_namespaces.name("*") => Ok(Self {
+                kind: kind.clone(),
+                namespace: String::new(),
+                matching: Match::Labels(Selector::parse(&labels)?),
+            }),
+            _ => Err(
+                "reading in all namespaces needs a label selector, and `*` in the Plugin's spec.grants.readNamespaces"
+                    .into(),
+            ),
+        }
+    }
+
     pub fn named(Address { kind, name }: &Address) -> Self {
         Self { kind: kind.clone(), namespace: name.namespace.clone(), matching: Match::Name(name.name.clone()) }
     }
@@ -120,7 +135,7 @@ impl Query {
 
     /// `object` must be of the query's kind.
     pub fn matches(&self, object: &Object) -> bool {
-        object.name.namespace == self.namespace
+        (object.name.namespace == self.namespace || self.namespace.is_empty())
             && match &self.matching {
                 Match::Name(name) => object.name.name == *name,
                 Match::Labels(selector) => selector.matches(&object.part("metadata")["labels"]),

@@ -33,6 +33,7 @@ pub struct Observed {
 
 impl Observed {
     pub fn relate(&mut self, key: &str, query: &Query, mut found: Vec<Live>, rules: &Rules) -> Result<(), Problem> {
+        found.retain(|live| live.object.name.namespace != rules.host_namespace);
         if found.len() > rules.max_children {
             let message =
                 format!("there are {} of {query}, and limits.children is {}", found.len(), rules.max_children);

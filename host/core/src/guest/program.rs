@@ -9,6 +9,7 @@ use crate::{
     fault::Fault,
     guest::{
         assessment::Assessment,
+        attachment,
         contract::{self, Call, Failure, Guest, Input, LogLine},
         delegation::Delegation,
         description::Description,
@@ -21,6 +22,7 @@ use crate::{
     k8s::{
         facts, far,
         kind::{Kind, Name},
+        names,
         object::Object,
         rejection::DELEGATE,
     },
@@ -162,6 +164,11 @@ impl Program {
         for child in output.children.iter().filter(|child| child.address.kind.is(&Kind::SECRET)) {
             transcript.redactor.learn(&child.object);
         }
+        if let Some(lineage) = input.observed.subject.as_ref().and_then(|subject| attachment::lineage(&subject.object))
+        {
+            let marks = output.children.iter_mut().map(|child| &mut child.object["metadata"]["annotations"]);
+            marks.for_each(|marks| marks[names::LINEAGE] = lineage.as_str().into());
+        }
         output.pending.values_mut().for_each(|why| transcript.redactor.scrub(why));
         self.check_rights(&output, &input.parent.name).map(|()| output)
     }
@@ -219,8 +226,10 @@ impl Program {
         observed.teach(&mut transcript.redactor);
         let children = observed.children(parent, &self.description.crd.kind);
         let related = observed.related.iter();
+        let given = observed.subject.as_ref().map_or(parent, |subject| &subject.object);
+        let defaulted = self.description.with_defaults(given);
         let raw = Input {
-            parent: observed.subject.as_ref().map_or(parent, |subject| &subject.object).text(),
+            parent: defaulted.as_deref().unwrap_or(given.text()),
             config: &self.config,
             children: children.into_iter().map(|(key, live)| (key, live.object.text())).collect(),
             related: related

@@ -53,6 +53,11 @@ impl Reach {
         Vec::from_iter(writes.chain(reads).chain(holds).collect::<BTreeSet<_>>())
     }
 
+    /// What it can do without, so that a Plugin goes on serving under the RBAC of a release that didn't grant it.
+    fn optional_rules(&self) -> Option<Rule> {
+        self.writes.iter().any(|kind| kind.is(&Kind::STATEFUL_SET)).then(|| Rule::on(&Kind::POD, &["get", "delete"]))
+    }
+
     /// What it hands on: one set for each declaration. An account can do that only with what it holds, or may bind.
     pub fn delegated(&self) -> BTreeSet<Vec<Rule>> {
         let set = |declared: &Delegation| {
@@ -192,7 +197,11 @@ pub fn for_plugin(plugin: &str, scope: &Scope, parent: &Kind, reach: &Reach) -> 
         ("parents".to_owned(), parent_rules(parent), account.as_str(), places.clone()),
     ];
     sets.extend(
-        reach.rules().into_iter().map(|rule| (rule.resource.clone(), vec![rule], account.as_str(), places.clone())),
+        reach
+            .rules()
+            .into_iter()
+            .chain(reach.optional_rules())
+            .map(|rule| (rule.resource.clone(), vec![rule], account.as_str(), places.clone())),
     );
     sets.extend(reach.delegated().into_iter().map(|set| (DELEGATED.to_owned(), set, account.as_str(), places.clone())));
     let mut objects = vec![service_account(&account, namespace)];

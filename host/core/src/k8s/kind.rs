@@ -44,11 +44,13 @@ impl Kind {
     pub const LEASE: Self = Self::known("coordination.k8s.io/v1", "Lease", "leases", true);
     pub const NAMESPACE: Self = Self::known("v1", "Namespace", "namespaces", false);
     pub const PLUGIN: Self = Self::known("operon.dev/v1alpha1", "Plugin", "plugins", false);
+    pub const POD: Self = Self::known("v1", "Pod", "pods", true);
     pub const ROLE: Self = Self::known("rbac.authorization.k8s.io/v1", "Role", "roles", true);
     pub const ROLE_BINDING: Self = Self::known("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings", true);
     pub const SECRET: Self = Self::known("v1", "Secret", "secrets", true);
     pub const SERVICE: Self = Self::known("v1", "Service", "services", true);
     pub const SERVICE_ACCOUNT: Self = Self::known("v1", "ServiceAccount", "serviceaccounts", true);
+    pub const STATEFUL_SET: Self = Self::known("apps/v1", "StatefulSet", "statefulsets", true);
 
     pub const fn known(api_version: &'static str, name: &'static str, plural: &'static str, namespaced: bool) -> Self {
         Self {

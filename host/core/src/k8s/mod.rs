@@ -16,6 +16,7 @@ pub mod names;
 pub mod object;
 pub mod part;
 pub mod quantity;
+pub mod quota;
 pub mod rejection;
 pub mod request;
 pub mod schema;

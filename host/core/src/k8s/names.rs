@@ -24,6 +24,8 @@ pub const RECORDED: &str = "operon.dev/recorded";
 pub const KEY: &str = "operon.dev/key";
 /// On a child: its parent by name, since a backup drops owner references.
 pub const PARENT: &str = "operon.dev/parent";
+/// On a child of an attachment: the managers of its subject, of that one's subject and so on, with commas between.
+pub const LINEAGE: &str = "operon.dev/lineage";
 /// On a Secret child: a digest of its data, which may stand nowhere else.
 pub const CONTENT_DIGEST: &str = "operon.dev/content-digest";
 /// On a child: what it outlasts. See [`crate::k8s::keep::Keep`].

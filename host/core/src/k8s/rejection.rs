@@ -170,7 +170,8 @@ impl Cause {
         // The message quotes the rejected value, which must not be able to pass for the verdict that follows it.
         let verdict = self.message.rsplit(['"', '}']).next().unwrap_or_default();
         let verdict = if self.message.starts_with("Forbidden: ") { &self.message } else { verdict };
-        WORDINGS.iter().any(|wording| verdict.contains(wording))
+        // A policy's refusal names no field, whatever its author has it say.
+        !self.field.is_empty() && WORDINGS.iter().any(|wording| verdict.contains(wording))
     }
 }
 
@@ -196,6 +197,10 @@ mod tests {
         assert_eq!(invalid(&[("metadata.uid", r#"Invalid value: "u": field is immutable"#)]), Meaning::Stale);
         assert_eq!(
             invalid(&[("metadata.labels", r#"Invalid value: "field is immutable": not a label"#)]),
+            Meaning::Invalid
+        );
+        assert_eq!(
+            invalid(&[("", "ValidatingAdmissionPolicy 'p' denied request: field is immutable")]),
             Meaning::Invalid
         );
         assert_eq!(invalid(&[]), Meaning::Invalid);

@@ -44,11 +44,15 @@ impl<'a, E: Effects> Reconcile<'a, E> {
         receipts.extend(self.unreported.clone());
         receipts.retain(|key, _| output.has_key(key));
         self.list_far_children(output).await?;
+        self.recall_way_back(&revision.id, output).await?;
         self.retry_jobs(output).await?;
         let (parent, live, known) = (self.parent.clone(), self.live(), receipts.clone());
         let put_back = self.crossing.put_back(&revision.id, output, &live);
-        let withheld = self.withhold_ttls(put_back.as_ref().unwrap_or(output));
-        let sent = withheld.as_ref().or(put_back.as_ref()).unwrap_or(output);
+        let sent = put_back.as_ref().unwrap_or(output);
+        let spared = self.spare_claims(sent);
+        let sent = spared.as_ref().unwrap_or(sent);
+        let withheld = self.withhold_ttls(sent);
+        let sent = withheld.as_ref().unwrap_or(sent);
         let (mut plan, mut unserved) = (plan::plan(sent, self.situation(&parent, &live, &known)), BTreeMap::new());
         for PlannedChild { child, action } in &mut plan.steps {
             if let Err(problem) =
@@ -58,6 +62,10 @@ impl<'a, E: Effects> Reconcile<'a, E> {
                 *action = Action::Blocked(problem);
             } else if self.has_run(child) {
                 *action = Action::Unchanged;
+            } else if let Action::Update(write, before) = action
+                && self.has_other_content(child, before)
+            {
+                write.needs_new_object("spec");
             }
         }
         if let Some(waiting) = self.await_restore(&plan.steps) {

@@ -20,6 +20,7 @@ mod restore;
 mod runs;
 mod set_aside;
 mod state;
+mod stateful;
 pub mod status;
 mod subject;
 
@@ -123,6 +124,7 @@ impl<E: Effects> Reconcile<'_, E> {
             self.list_far_children(&output).await?;
         }
         self.note_outgoing(&output);
+        let stuck = self.free_stuck_pods(&output).await?;
         let is_carried_out = obstacles.is_empty();
         obstacles.failure = obstacles.failure.or(unrenderable);
 
@@ -141,7 +143,7 @@ impl<E: Effects> Reconcile<'_, E> {
         };
         // A kept child decides on the finalizer only once it exists.
         let is_complete = obstacles.is_empty() && !output.children.iter().any(|child| child.keep.is_unowned());
-        let report = Report { verdict, assessment, drift: obstacles.drift.or_else(added), record };
+        let report = Report { verdict, assessment, drift: obstacles.drift.or(stuck).or_else(added), record };
         Ok(Served { report, failure, is_complete })
     }
 

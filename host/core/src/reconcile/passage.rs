@@ -14,6 +14,7 @@ use serde_json::Value;
 
 use super::{
     Effects, Reconcile,
+    runs::Runs,
     status::{Record, Report},
 };
 use crate::{
@@ -55,6 +56,9 @@ pub struct WayBack {
     /// such a field to others, as it does a count of replicas, and then wouldn't put it back.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub values: BTreeMap<String, BTreeMap<String, (Value, Value)>>,
+    /// The Jobs that had succeeded. Going back doesn't run them again.
+    #[serde(skip_serializing_if = "Runs::is_empty")]
+    pub runs: Runs,
     /// The move isn't over: the new revision has yet to be carried out in full.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_open: bool,
@@ -156,7 +160,13 @@ impl<E: Effects> Reconcile<'_, E> {
             }
             _ => {
                 let spec = Some(self.parent.part("spec"));
-                WayBack { revision: came_from, spec, values: BTreeMap::new(), is_open: true }
+                WayBack {
+                    revision: came_from,
+                    spec,
+                    values: BTreeMap::new(),
+                    runs: self.succeeded_runs(),
+                    is_open: true,
+                }
             }
         });
     }
@@ -198,7 +208,7 @@ impl<E: Effects> Reconcile<'_, E> {
             self.crossing.kept.retain(|address, _| !is_known || present.contains(address));
         }
         (report.record.revision, report.record.crossing) = (Some(revision.clone()), self.crossing.clone());
-        let contest = report.drift.take_if(|drift| drift.reason == Reason::FieldContested);
+        let contest = report.drift.take_if(|drift| matches!(drift.reason, Reason::FieldContested | Reason::NotBack));
         report.drift = contest.or(self.remark(revision, failure)).or(report.drift.take());
 
         // Once the move is for good, the earlier spec goes. That alone isn't worth a write.

@@ -168,11 +168,16 @@ pub fn decide<'a>(child: &Child, situation: Situation<'a>) -> Action<'a> {
         return Action::Blocked(Problem::new(Reason::ChildTerminating, format!("{address} is being deleted")));
     }
     if !live.belongs_to(situation.parent, situation.parent_kind) {
-        let holder =
-            live.controller.as_ref().map_or("nothing".into(), |owner| format!("another {} {}", owner.kind, owner.name));
-        let message = format!(
-            "{address} already exists, and {holder} controls it. It is left alone until it is removed, or adopted with `operon adopt`"
-        );
+        let controller = live.controller.as_ref().map(|owner| format!("another {} {}", owner.kind, owner.name));
+        let message = match (controller, live.annotation(names::PARENT).filter(|_| Keep::of(live).is_unowned())) {
+            (None, Some(other)) => {
+                format!("{address} already exists, and is a child of {other}. This one needs another name")
+            }
+            (controller, _) => format!(
+                "{address} already exists, and {} controls it. It is left alone until it is removed, or adopted with `operon adopt`",
+                controller.unwrap_or("nothing".into())
+            ),
+        };
         return Action::Blocked(Problem::new(Reason::ChildConflict, message));
     }
 
@@ -198,6 +203,16 @@ impl Write {
     pub fn check_effect(&self) -> ApiResult<()> {
         let Some(field) = &self.ignored else { return Ok(()) };
         Err(ApiError::invalid(&[Fault::new(field, "field is immutable, and the API server would keep its old value")]))
+    }
+
+    /// Has the write refused as for an immutable field.
+    pub(super) fn needs_new_object(&mut self, field: &str) {
+        self.ignored = Some(field.into());
+    }
+
+    /// As much of a change as can be made. Its receipt vouches for nothing, so the rest is tried again.
+    pub(super) fn partial(body: Value) -> Self {
+        Self { body, is_repair: false, ignored: None, intent: String::new() }
     }
 
     fn new(child: &Child, situation: Situation, block_deletion: bool) -> Self {

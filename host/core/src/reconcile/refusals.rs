@@ -19,6 +19,7 @@ use crate::{
         kind::{Kind, Name},
         leftovers::Leftovers,
         object::{Live, Object},
+        quota,
         rejection::{ApiError, ApiResult, Meaning},
         request::{DryRun, Request, without_preconditions},
     },
@@ -81,7 +82,7 @@ impl<E: Effects> Reconcile<'_, E> {
                 self.delete(&old, "Pruned", &format!("it left the plugin's output, and is in the way of {address}"))
                     .await?;
                 self.dropped.retain(|other| !other.is_at(&old.address()));
-                if !is_over_quota(&error) {
+                if !quota::is_full(&error) {
                     return Err(self.look_again(&old.address()).await);
                 }
                 self.history.again_in(QUOTA_DELAY);
@@ -170,9 +171,15 @@ impl<E: Effects> Reconcile<'_, E> {
         let why = match (child.recreate || is_job, self.crossing.protects(address)) {
             (false, _) => format!("can't be changed in place, and the plugin doesn't allow recreating it: {error}"),
             (true, true) => {
-                format!("holds data and can't be changed in place, and nobody approved recreating it: {error}")
+                format!(
+                    "holds data and can't be changed in place, and nobody approved recreating it. To have it made anew, delete it. {error}"
+                )
             }
-            (true, false) => match self.try_anew(child, write, &[before]).await {
+            (true, false) => match self
+                .try_anew(child, write, &[before])
+                .await
+                .or_else(|error| if quota::counts_out(&error) { Ok(()) } else { Err(error) })
+            {
                 Ok(()) if !child.recreate && self.settings.keeps_order && runs::is_at_work(before) => {
                     let message =
                         format!("{address} is still running with its earlier content, and is replaced when it ends");
@@ -202,7 +209,7 @@ impl<E: Effects> Reconcile<'_, E> {
         let mut old: Vec<_> = self.live().into_iter().filter(is_leaving).chain(self.dropped.clone()).collect();
         old.retain(|old| old.kind.is(&child.address.kind) && is_in_the_way(&old.object, &write.body, error));
         // Room in a quota is no reason to lose data before its replacement exists.
-        old.retain(|old| !is_over_quota(error) || !holds_data(old, self.settings.manager));
+        old.retain(|old| !quota::is_full(error) || !holds_data(old, self.settings.manager));
         let first = old.iter().min_by_key(|old| (!old.object.deleting, old.key() != Some(&child.key)))?.clone();
         if !error.is_admissions() {
             let gone: Vec<_> = old.iter().map(|old| &*old.object).chain(before).collect();
@@ -232,10 +239,6 @@ fn may_be_immutable(error: &ApiError) -> bool {
     error.meaning() == Meaning::Invalid && !error.causes().is_empty() && !error.is_admissions() && !is_shrink
 }
 
-fn is_over_quota(error: &ApiError) -> bool {
-    error.is_admissions() && error.to_string().contains("exceeded quota")
-}
-
 /// Whether the refusal of `body` may be down to another object of its kind: that holds its node port or its address,
 /// fills its quota, or is named by a webhook.
 pub fn is_in_the_way(other: &Object, body: &Value, error: &ApiError) -> bool {
@@ -250,7 +253,7 @@ pub fn is_in_the_way(other: &Object, body: &Value, error: &ApiError) -> bool {
             && said[at + name.len()..].chars().next().is_none_or(is_edge)
             && !said[at + name.len()..].starts_with('/')
     });
-    other.name != Name::of(body) && (is_over_quota(error) || is_named)
+    other.name != Name::of(body) && (quota::is_full(error) || is_named)
 }
 
 /// One child's failure is an obstacle, and the others go on. Any other stop ends the attempt.

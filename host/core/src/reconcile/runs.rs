@@ -17,6 +17,7 @@ use crate::{
         object::{Live, Object},
     },
     problem::truncate,
+    revision::id::RevisionId,
 };
 
 const TTL: &str = "/spec/ttlSecondsAfterFinished";
@@ -47,6 +48,9 @@ pub struct Run {
     /// The parent's [`names::RETRY`] while it ran.
     #[serde(skip_serializing_if = "Option::is_none")]
     retry: Option<String>,
+    /// The UID of a Job that has its name, and other content from a revision that was taken back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    usurper: Option<String>,
     /// Its end isn't in the stored status yet.
     #[serde(skip)]
     is_news: bool,
@@ -114,7 +118,41 @@ impl<E: Effects> Reconcile<'_, E> {
     }
 
     fn standing_job(&self, address: &Address) -> Option<Arc<Object>> {
-        self.seen_at(address).filter(|job| !job.deleting)
+        let usurper = self.runs.get(&address.name.to_string()).and_then(|run| run.usurper.as_ref());
+        self.seen_at(address).filter(|job| !job.deleting && Some(&job.uid) != usurper)
+    }
+
+    /// Whether the child is a Job, and the one that has its name was made for other content.
+    pub(super) fn has_other_content(&self, child: &Child, live: &Object) -> bool {
+        let run = self.runs.get(&child.address.name.to_string()).filter(|_| child.address.kind.is(&Kind::JOB));
+        run.is_some_and(|run| run.uid == live.uid && run.content != content(child))
+    }
+
+    pub(super) fn succeeded_runs(&self) -> Runs {
+        let succeeded = self.runs.iter().filter(|(_, run)| run.end.is_some() && !run.has_failed());
+        succeeded.map(|(name, run)| (name.clone(), Run { usurper: None, ..run.clone() })).collect()
+    }
+
+    /// On the way back to a revision, its Jobs count as run: an old migration can't be trusted with a newer schema, and
+    /// what comes after it must not wait. The Job that took such a one's name goes when it has ended.
+    pub(super) async fn recall_way_back(&mut self, revision: &RevisionId, output: &Output) -> Result<(), Stop> {
+        for job in jobs(output) {
+            let (name, live) = (job.address.name.to_string(), self.seen_at(&job.address).filter(|live| !live.deleting));
+            let earlier = self.crossing.returning_to(revision).and_then(|way| way.runs.get(&name));
+            if let Some(earlier) = earlier.filter(|run| run.content == content(job) && self.run_of(job).is_none()) {
+                let usurper = live.as_ref().map(|live| live.uid.clone()).filter(|uid| *uid != earlier.uid);
+                self.runs.insert(name.clone(), Run { usurper, ..earlier.clone() });
+            }
+            let Some(run) = self.runs.get_mut(&name).filter(|run| run.usurper.is_some()) else { continue };
+            match live.filter(|live| run.usurper.as_ref() == Some(&live.uid) && run.content == content(job)) {
+                Some(object) if is_at_work(&object) && self.settings.keeps_order => {}
+                Some(object) => {
+                    self.delete(&Live { kind: Kind::JOB, object }, "Pruned", "its revision was taken back").await?
+                }
+                None => run.usurper = None,
+            }
+        }
+        Ok(())
     }
 
     /// Whether the child is a Job that has ended with this content, and has been tidied away.

@@ -2,11 +2,12 @@
 
 use super::{
     Effects, Reconcile, Stop,
-    plan::{Action, Plan, PlannedChild},
+    plan::{Action, Plan, PlannedChild, Write},
     refusals::failure,
+    stateful,
 };
 use crate::{
-    k8s::{data::holds_data, kind::Kind, object::Live, traffic},
+    k8s::{data::holds_data, kind::Kind, object::Live, request::DryRun, traffic},
     problem::Problem,
     revision::id::RevisionId,
 };
@@ -40,6 +41,14 @@ impl<E: Effects> Reconcile<'_, E> {
             {
                 self.crossing.guarded.remove(&address);
                 self.crossing.kept.insert(address, format!("revision {revision} can't change it. {refusal}"));
+            } else if let Some(body) = stateful::within_live_bounds(&write.body, before).filter(|_| is_returning)
+                && self.effects.dry_run(DryRun::Apply { kind: &live.kind, body: &body }).await.is_ok()
+            {
+                first.get_or_insert(refusal);
+                if let Action::Update(write, _) = &mut step.action {
+                    *write = Write::partial(body);
+                }
+                continue;
             } else {
                 stuck_pods.extend(traffic::pods_of(&before.value()).cloned());
                 first.get_or_insert(refusal);

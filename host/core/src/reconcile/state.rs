@@ -285,8 +285,11 @@ impl<'a, E: Effects> Reconcile<'a, E> {
         problem.into()
     }
 
+    /// A child's name may come from a Secret, so the message is masked.
     pub(super) fn tell(&mut self, reason: &str, message: &str) {
-        self.effects.announce(&self.parent, Event { is_warning: false, reason, message });
+        let mut message = message.to_owned();
+        self.redactor.scrub(&mut message);
+        self.effects.announce(&self.parent, Event { is_warning: false, reason, message: &message });
     }
 
     pub(super) fn warn(&mut self, reason: &str, message: &str) {

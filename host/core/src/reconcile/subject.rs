@@ -12,6 +12,7 @@ use crate::{
     guest::{
         assessment::Assessment,
         attachment::{self, DETACHED},
+        observed::Observed,
         output::Output,
     },
     k8s::{
@@ -50,7 +51,9 @@ impl<E: Effects> Reconcile<'_, E> {
                 format!("Its {} isn't there. Restore that, or delete this and with it the children", attach.kind.name);
             return Err(Problem::new(Reason::SubjectMissing, message).into());
         };
-        if subject.object.is_orphaning() || (subject.object.deleting && self.parent.controller.is_none()) {
+        // Its own operator may need the children while it cleans up, so without a hook they go only after it.
+        let is_orphaned = subject.object.is_orphaning() || self.parent.controller.is_none();
+        if subject.object.deleting && (is_orphaned || !revision.program.description.finalizes) {
             self.release_subject().await?;
             return Err(End::Waiting.into());
         }
@@ -73,6 +76,7 @@ impl<E: Effects> Reconcile<'_, E> {
             .consult(&address, self.tie.is_fresh)
             .await?
             .filter(|subject| self.parent.controller.is_none() || self.parent.is_controlled_by(&subject.object));
+        Observed { subject: self.tie.subject.clone(), ..Observed::default() }.teach(&mut self.redactor);
         Ok(self.tie.subject.clone())
     }
 
@@ -132,6 +136,8 @@ impl<E: Effects> Reconcile<'_, E> {
         if !self.effects.has_all_children() {
             return Err(End::Interrupted.into());
         }
+        let is_deleted = self.tie.subject.as_ref().is_some_and(|subject| subject.object.deleting);
+        let why = if is_deleted { "its parent is being deleted" } else { "its parent isn't selected any more" };
         let (kind, mut is_empty) = (self.settings.parent_kind, true);
         for live in self.live() {
             let (child, address) = (&live.object, live.address());
@@ -142,7 +148,7 @@ impl<E: Effects> Reconcile<'_, E> {
                 self.crossing.keep(&address, format!("revision {} doesn't select its parent", revision.id));
                 is_empty = false;
             } else {
-                self.delete(&live, "Pruned", "its parent isn't selected any more").await?;
+                self.delete(&live, "Pruned", why).await?;
             }
         }
         self.release_subject().await?;
@@ -150,7 +156,11 @@ impl<E: Effects> Reconcile<'_, E> {
         self.outgoing = Default::default();
         self.arrive(&revision.id, true);
         self.tie.is_undone = is_empty;
-        let message = format!("Revision {} doesn't select it", revision.id);
+        let message = if is_deleted {
+            "It is being deleted".into()
+        } else {
+            format!("Revision {} doesn't select it", revision.id)
+        };
         let verdict = Verdict { health: Health::Ready, reason: DETACHED.into(), message };
         let assessment = Some(Assessment::only(verdict.clone()));
         Ok(Served {

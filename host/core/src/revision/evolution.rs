@@ -120,6 +120,41 @@ pub fn differences(installed: &Crd, next: &Crd) -> Differences {
     found
 }
 
+/// The CRD to install while `next` is being tried. A default would reach every parent at once, and be stored with the
+/// next write, so until then it is filled in only for the revision that has it. A field that is required, or that a
+/// CEL rule names, can't do without.
+pub fn with_defaults_of(installed: &Crd, next: &Crd) -> Crd {
+    fn walk(old: &Value, new: &mut Value, is_needed: bool, rules: &str) {
+        let (required, rules) =
+            (items(&new["required"]).to_vec(), format!("{rules} {}", new["x-kubernetes-validations"]));
+        for (name, inner) in new.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten() {
+            walk(
+                &old["properties"][name],
+                inner,
+                required.iter().any(|one| one == name) || rules.contains(&format!(".{name}")),
+                &rules,
+            );
+        }
+        for key in ["items", "additionalProperties"] {
+            new.get_mut(key).into_iter().for_each(|inner| walk(&old[key], inner, false, &rules));
+        }
+        // Where there was a default, every stored object has a value. And the old one may not fit the new bounds.
+        if !is_needed && old.get("default").is_none() {
+            crate::json::remove(new, "/default");
+        }
+    }
+    let mut trial = next.clone();
+    if let Some(spec) = trial.schema_mut().pointer_mut("/properties/spec") {
+        walk(
+            &installed.schema()["properties"]["spec"],
+            spec,
+            true,
+            &next.schema()["x-kubernetes-validations"].to_string(),
+        );
+    }
+    trial
+}
+
 fn refusal(faults: &[String]) -> Problem {
     Problem::new(
         Reason::IncompatibleCrd,

@@ -41,13 +41,15 @@ pub fn changes(
         }
     }
     let pruned = start.children().iter().filter(|live| new.store.get(&live.address()).is_none());
-    children.extend(pruned.map(|live| ChildChange {
-        address: live.address(),
-        verb: Verb::Prune,
-        fields: Vec::new(),
-        restarts: false,
-        may_recreate: false,
-        holds_data: comparison.holds_data(&live.address()),
+    children.extend(pruned.filter(|live| last.children.iter().all(|kept| !live.is_at(&kept.address))).map(|live| {
+        ChildChange {
+            address: live.address(),
+            verb: Verb::Prune,
+            fields: Vec::new(),
+            restarts: false,
+            may_recreate: false,
+            holds_data: comparison.holds_data(&live.address()),
+        }
     }));
     let catalog = old.map(|old| masked(redactor, &json!(old.catalog), &json!(last.catalog), false));
     (children, catalog.unwrap_or_default())
@@ -71,6 +73,14 @@ impl Comparison<'_> {
         let (address, (before, after)) = (&child.address, self.sides(child));
         let verb = match &before {
             None => Verb::Create,
+            // It has been tidied away, and runs again.
+            Some(_)
+                if address.kind.is(&Kind::JOB)
+                    && self.start.get(address).is_none()
+                    && self.new.store.get(address).is_some() =>
+            {
+                Verb::Create
+            }
             Some(_) if is_recreated(self.new, address) => Verb::Recreate,
             Some(before) if *before == after => return None,
             Some(_) => Verb::Update,

@@ -3,7 +3,7 @@
 use super::{Input, Member, clocks::Clock};
 use crate::{
     k8s::conditions::Health,
-    revision::placement::{Role, Rollout},
+    revision::placement::{Purpose, Role, Rollout},
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -42,6 +42,11 @@ pub fn weigh(member: &Member, role: &Role, rollout: &Rollout, clock: &mut Clock,
     let evidence = match role {
         Role::Proof(_) if is_owners || clock.is_disturbed() => Evidence::Proved,
         _ if role.owes_proof() && leaves_well => return (Evidence::None { is_in_flight: false }, Role::Excused),
+        // Like one that was unready before, it needs another's proof to speak for it, or a person.
+        _ if role.owes_proof() && is_ready && member.is_untried && rollout.purpose != Purpose::Undo => {
+            let lost = is_baked.then(|| Evidence::Lost("none of its pods runs the new template".into()));
+            return (lost.unwrap_or(Evidence::Doubtful { is_ready: false }), Role::Unready);
+        }
         Role::Witness(_) if is_owners || (clock.is_disturbed() && expiry.is_some()) => {
             return (Evidence::Doubtful { is_ready }, Role::Disturbed);
         }

@@ -9,7 +9,7 @@ use crate::{
         conditions::{self, Health},
         kind::Name,
         names,
-        object::Object,
+        object::{Live, Object},
         schema,
     },
     reconcile::status::Record,
@@ -40,6 +40,8 @@ pub struct Member {
     /// It has failed only in that the cluster refuses a write or a pod, as a quota does. That may pass.
     pub is_refused: bool,
     pub idle: bool,
+    /// A workload has pods, and none on its present template: as under `OnDelete`, or behind a partition.
+    pub is_untried: bool,
     /// The Ready condition's reason and message.
     pub why: String,
     pub effect: Effect,
@@ -77,7 +79,7 @@ impl Effect {
 }
 
 impl Member {
-    /// `generations` and `effect` are left for the caller.
+    /// The children and the `effect` are left for the caller.
     pub fn of(parent: &Object, policy: &Policy, crd: &Crd) -> Self {
         let mut value = parent.value();
         // A default that is new in the CRD shows only with the parent's next write, and mustn't look like an edit.
@@ -107,9 +109,24 @@ impl Member {
             },
             is_refused: REFUSALS.contains(&text(&ready["reason"])),
             idle: record.idle || is_zero,
+            is_untried: false,
             why: format!("{}: {}", text(&ready["reason"]), text(&ready["message"])),
             effect: Effect::Unchanged,
         }
+    }
+
+    pub fn with_children(mut self, children: &[Live]) -> Self {
+        for Live { kind, object } in children {
+            self.generations += object.generation;
+            let [all, updated] = match (kind.group(), &*kind.name) {
+                ("apps", "StatefulSet") => ["replicas", "updatedReplicas"],
+                ("apps", "DaemonSet") => ["currentNumberScheduled", "updatedNumberScheduled"],
+                _ => continue,
+            };
+            let status = object.part("status");
+            self.is_untried |= status[all].as_u64() > Some(0) && status[updated].as_u64().unwrap_or(0) == 0;
+        }
+        self
     }
 
     pub(super) fn cohort(&self) -> Cohort {

@@ -181,9 +181,12 @@ impl Previewer<'_> {
 }
 
 impl Preview {
-    /// The children that are pruned or recreated.
+    /// The children that are pruned or recreated. A Job that gives way to its next run is no loss.
     pub fn removals(&self) -> impl Iterator<Item = &ChildChange> {
-        self.children.iter().filter(|child| matches!(child.verb, Verb::Prune | Verb::Recreate))
+        self.children.iter().filter(|child| match child.verb {
+            Verb::Recreate => child.may_recreate || !child.address.kind.is(&Kind::JOB),
+            verb => verb == Verb::Prune,
+        })
     }
 
     /// `grouping` tells which parents change alike.

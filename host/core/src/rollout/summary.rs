@@ -128,7 +128,7 @@ impl Summary {
 
     pub fn default_effect(&self) -> Option<String> {
         let (count, first) = (self.changed_by_default.len(), self.changed_by_default.first()?);
-        Some(format!("change {count} of the parents at once through a new default in the CRD, such as {first}"))
+        Some(format!("change {count} of the parents for good through a new default in the CRD, such as {first}"))
     }
 
     /// The parents of each group whose example passes the test.

@@ -2,13 +2,10 @@
 
 use operon_core::{
     fault::Fault,
-    guest::attachment::DETACHED,
     json,
     k8s::{
         builtin,
-        conditions::Verdict,
         kind::Name,
-        names,
         object::{Live, Object},
     },
     simulation::{NOW, Store},
@@ -62,17 +59,10 @@ impl Replay {
         Ok(())
     }
 
-    /// Deletes the subject as one that the host has been serving.
-    pub(super) fn delete_subject(&mut self, store: &mut Store) -> Result<(), Fault> {
-        self.edit_subject(&json!({ "metadata": { "deletionTimestamp": NOW } }))
-            .map_err(|mut faults| faults.remove(0))?;
-        let finalizers = Vec::from_iter(self.plugin.program.description.finalizes.then_some(names::FINALIZER));
-        *store = store.with_parent_patched(&json!({ "metadata": { "finalizers": finalizers } }))?;
-        Ok(())
-    }
-
-    pub(super) fn is_subject_released(&self, verdict: Option<&Verdict>) -> bool {
-        self.subject.as_ref().is_some_and(|subject| subject.object.deleting)
-            && verdict.is_some_and(|verdict| verdict.reason == DETACHED)
+    pub(super) fn delete_subject(&mut self) -> Result<(), Fault> {
+        if self.subject.as_ref().is_none_or(|subject| subject.object.deleting) {
+            return Ok(());
+        }
+        self.edit_subject(&json!({ "metadata": { "deletionTimestamp": NOW } })).map_err(|mut faults| faults.remove(0))
     }
 }

@@ -23,6 +23,7 @@ pub fn route(route: &Value) -> Verdict {
         .unwrap_or_else(|| Verdict::ready("Ready", "Every parent has accepted it"))
 }
 
-fn identity<'a>(route: &'a Value, parent: &'a Value) -> [&'a str; 2] {
-    [parent["namespace"].as_str().unwrap_or(text(&route["metadata"]["namespace"])), text(&parent["name"])]
+fn identity<'a>(route: &'a Value, parent: &'a Value) -> (&'a str, [&'a Value; 3]) {
+    let namespace = parent["namespace"].as_str().unwrap_or(text(&route["metadata"]["namespace"]));
+    (namespace, ["name", "sectionName", "port"].map(|field| &parent[field]))
 }

@@ -40,6 +40,7 @@ struct Fleet {
 impl Fleet {
     fn new(size: usize, policy: serde_json::Value) -> Self {
         let member = |number: usize| Member {
+            is_untried: false,
             name: Name::cluster(&format!("app-{number}")),
             tag: ParentTag(format!("{number:03}")),
             group: 0,

@@ -324,6 +324,7 @@ impl<'a> History<'a> {
         let target = placement.rollout.as_ref().map(|rollout| &rollout.target);
         let groups = placement.rollout.as_ref().map_or(0, |rollout| self.policy.serving(rollout.purpose).order.len());
         let member = |app: &App| Member {
+            is_untried: false,
             name: app.name(),
             tag: app.tag(),
             group: app.group.min(groups),
