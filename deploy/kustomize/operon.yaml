@@ -59,8 +59,11 @@ spec:
               grants:
                 description: What the plugin may do beyond its parents' own namespaces.
                 properties:
+                  clusterScoped:
+                    description: Whether a namespaced parent may have cluster-scoped children.
+                    type: boolean
                   namespaces:
-                    description: Namespaces that a cluster-scoped parent may put children in without owning them.
+                    description: "Other namespaces that any parent may have children in: names, label selectors such as team=web, or *."
                     items:
                       type: string
                     type: array
@@ -68,7 +71,9 @@ spec:
                     description: "Whether it may read the cluster-scoped kinds that it declares. Default: false."
                     type: boolean
                   readNamespaces:
-                    description: Namespaces whose objects the plugin may read for any parent, of the kinds that it declares.
+                    description: |-
+                      Namespaces whose objects the plugin may read for any parent, of the kinds that it declares: names, label
+                      selectors or *.
                     items:
                       type: string
                     type: array

@@ -61,7 +61,7 @@ pub async fn run(
     if let Some(attach) = &description.attach {
         let selected = cluster.list(&attach.kind, &Filter::labelled("", attach.selector.as_str())).await?;
         let selected: Vec<_> = selected.into_iter().map(Arc::new).collect();
-        parents.extend(newcomers(attach, (kind, &names::manager(name)), &parents, &selected));
+        parents.extend(newcomers(candidate, &parents, &selected));
         parents.sort_by(|a, b| a.name.cmp(&b.name));
         subjects.extend(selected.into_iter().map(|object| Live { kind: attach.kind.clone(), object }));
     }

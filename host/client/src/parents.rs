@@ -3,13 +3,14 @@
 use std::{collections::HashSet, sync::Arc};
 
 use operon_core::{
-    guest::attachment::{self, Attach},
+    guest::{attachment, crd::Crd, description::Description},
     k8s::{
         far,
         kind::{Kind, Name},
         names,
         object::{Live, Object},
     },
+    reconcile::LoadedRevision,
 };
 
 use crate::{
@@ -29,15 +30,13 @@ pub fn children_of(watches: &[Arc<Watch>], parent: &Object, kind: &Kind) -> Vec<
 }
 
 /// The attachments that a revision would add to these parents, as they would be stored.
-pub fn newcomers(
-    attach: &Attach,
-    (kind, manager): (&Kind, &str),
-    parents: &[Arc<Object>],
-    subjects: &[Arc<Object>],
-) -> Vec<Arc<Object>> {
+pub fn newcomers(revision: &LoadedRevision, parents: &[Arc<Object>], subjects: &[Arc<Object>]) -> Vec<Arc<Object>> {
+    let Description { attach: Some(attach), crd: Crd { kind, .. }, .. } = &revision.program.description else {
+        return Vec::new();
+    };
     let known: HashSet<_> = parents.iter().map(|parent| &parent.name).collect();
     let new = subjects.iter().filter(|subject| !known.contains(&attachment::name_for(&subject.name)));
-    new.filter(|subject| attach.selects(subject, manager))
+    new.filter(|subject| attach.selects(subject, &revision.rules))
         .filter_map(|subject| attach.imagined(kind, subject).map(Arc::new))
         .collect()
 }

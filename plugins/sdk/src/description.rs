@@ -145,8 +145,10 @@ impl Description {
     }
 
     pub(crate) fn into_wit<P: Plugin>(self) -> wit::Description {
-        let options = [("attach", self.api.attach.clone().map(Value::from)), ("delegates", self.delegates)];
-        let options = Map::from_iter(options.into_iter().filter_map(|(name, value)| Some((name.into(), value?))));
+        let mut options = Map::new();
+        for (name, value) in [("attach", self.api.attach.clone().map(Value::from)), ("delegates", self.delegates)] {
+            options.extend(value.map(|value| (name.into(), value)));
+        }
         wit::Description {
             name: self.name,
             version: self.version,

@@ -48,12 +48,18 @@ impl<P: Plugin> Input<P> {
             status: Value,
         }
         let Parent { metadata, spec, status } = parse(parent)?;
+        let Some(spec) = spec else {
+            // A kind that the plugin attaches to may have none.
+            let mut whole = tree(parent)?;
+            whole["spec"] = Value::Object(Default::default());
+            return Self::parse(plugin, &whole.to_string(), config)
+                .map(|input| Self { parent: parent.into(), ..input });
+        };
         let (children, cluster, related, secrets) = Default::default();
         Ok(Self {
             plugin: plugin.into(),
             metadata,
-            // A kind that the plugin attaches to may have none.
-            spec: spec.map_or_else(|| parse("{}"), Ok)?,
+            spec,
             parent: parent.into(),
             status,
             config: parse(config)?,

@@ -5,7 +5,9 @@ parent: ../../backend.yaml
 expect:
   actions: { migration: create, deployment: wait }
 steps:
-  - observed: { migration: ready, deployment: ready }
+  - observed: { migration: ready }
+    expect: { actions: { deployment: create } }
+  - observed: { deployment: ready }
     expect: { ready: true }
   - parent: { spec: { image: "registry.example.com/shop:1.1.0" } }
     expect:

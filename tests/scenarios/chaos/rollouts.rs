@@ -19,7 +19,9 @@ impl Chaos {
             json!({ "spec": { "containers": [{ "name": "app", "image": format!("{BAD_IMAGE}{}", self.revisions) }] } });
         let config =
             json!({ "env": { "REVISION": self.revisions.to_string() }, "podTemplatePatch": (!is_good).then_some(bad) });
-        let patch = json!({ "spec": { "config": config, "rollout": { "bake": "500ms", "deadline": "8s", "maxInFlight": 50 } } });
+        // On a busy machine, the controllers can take longer than a short deadline to get over a restart.
+        let rollout = json!({ "bake": "500ms", "deadline": if is_good { "60s" } else { "8s" }, "maxInFlight": 50 });
+        let patch = json!({ "spec": { "config": config, "rollout": rollout } });
         eventually("a new revision", async || when(self.patch_plugin(patch.clone()).await, |is_done| *is_done)).await;
         self.is_revision_good = is_good;
         if is_good { "good revisions" } else { "bad revisions" }

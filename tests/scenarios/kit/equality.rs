@@ -144,6 +144,7 @@ impl Live<'_> {
             let real = match (before.get(key), children.get(key)) {
                 (None, Some(_)) => Act::Create,
                 (Some(_), None) => Act::Delete,
+                (Some(old), Some(new)) if uid(old) != uid(new) => Act::Delete,
                 (Some(old), Some(new)) if content(old) != content(new) => Act::Update,
                 _ => Act::Unchanged,
             };
@@ -154,7 +155,10 @@ impl Live<'_> {
             compare::wholly(key, &json!(format!("{simulated:?}")), &json!(format!("{real:?}")), &mut found);
         }
         for child in outcome.output.children.iter().filter(|child| outcome.actions[&child.key] != Act::Wait) {
-            compare::partly(&child.key, &child.object, children.get(&child.key), &mut found);
+            // A Job is given this only once it has ended.
+            let rendered = merged(child.object.clone(), json!({ "spec": { "ttlSecondsAfterFinished": null } }));
+            let rendered = if child.address.kind == JOB { &rendered } else { &child.object };
+            compare::partly(&child.key, rendered, children.get(&child.key), &mut found);
         }
         if !outcome.output.children.is_empty() || outcome.deleted {
             let mut catalog = self.world.catalog().await;
@@ -222,6 +226,10 @@ async fn our_own_cases_come_out_the_same_in_memory_and_on_an_api_server() {
     for (number, (file, case)) in cases.into_iter().enumerate() {
         let (source, config) =
             (text(&case["plugin"]), case.get("config").map_or(json!({}), |config| inline(config, file)));
+        // Its subject is no parent that can be put into a namespace of its own. The scenarios of `reach` take its steps.
+        if config["api"].get("attach").is_some() {
+            continue;
+        }
         let key = format!("{source} {config}");
         if !installed.contains_key(&key) {
             world.install(source, config.clone(), &["--wait"]).await.ok();

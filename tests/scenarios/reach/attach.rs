@@ -67,7 +67,8 @@ async fn a_namespace_has_its_baseline_while_it_has_the_label_and_is_never_writte
 
     // The host's own namespace can't be brought within reach by a label.
     world.k("label namespace operon-system operon.dev/baseline=true").await;
-    assert_has(&world.becomes(&BASELINE, HOST_NAMESPACE, "InvalidOutput").await, &["the host's own"]);
+    world.settled().await;
+    assert!(world.get(&BASELINE, HOST_NAMESPACE).await.is_null());
 
     world.k("label namespace early operon.dev/baseline-").await;
     world.goes(&BASELINE, "early").await;
@@ -110,7 +111,7 @@ async fn two_plugins_share_a_subject_whose_deletion_needs_no_host() {
         .await;
     world.exists(&CONFIG_MAP, "far/slow-two-operator").await;
     world.delete(&DEPLOYMENT, "near/slow").await;
-    world.settled().await;
+    world.becomes(&attachments("OneAttachment", "oneattachments"), "near/slow", "SubjectMissing").await;
     assert!(world.get(&CONFIG_MAP, "near/slow-one-operator").await.is_object());
     world.patch(&DEPLOYMENT, "near/slow", json!({ "metadata": { "finalizers": null } })).await;
     world.goes(&CONFIG_MAP, "far/slow-two-operator").await;

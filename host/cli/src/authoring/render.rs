@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use operon_core::{
     fault::Fault,
     guest::rules::Rules,
-    k8s::{builtin, names, object::Object},
+    k8s::{builtin, object::Object},
     problem::Reason,
     reconcile::End,
     simulation::{Simulation, Store},
@@ -23,7 +23,7 @@ pub fn first_children(plugin: &PluginUnderTest, rules: &Rules, document: &Docume
     let (subjects, parent) = match &plugin.program.description.attach {
         Some(attach) => {
             let (subject, attachment) = plugin.attach_to(&document.value).map_err(explain)?;
-            if !attach.selects(&subject.object, &names::manager(&rules.plugin)) {
+            if !attach.selects(&subject.object, rules) {
                 eprintln!("note: {title}it has no children, since `{}` doesn't select it", attach.selector.as_str());
             }
             (vec![subject], attachment)

@@ -5,9 +5,12 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use operon_client::{api, cache::Ticket};
 use operon_core::{
-    guest::attachment::{self, Attach},
+    guest::{
+        attachment::{self, Attach},
+        rules::Rules,
+    },
     k8s::{far, keep::Keep, kind::Name, names, object::Object, rejection::Meaning},
-    reconcile::{self, status::Record},
+    reconcile::{self, LoadedRevision, status::Record},
 };
 
 use super::Fleet;
@@ -31,9 +34,9 @@ impl Fleet {
 
     /// The subject under this name that is to have an attachment, if there is one.
     fn attracted(&self, name: &Name) -> Option<(Attach, Arc<Object>)> {
+        let rules = Rules::new(&self.plugin, &self.shared.accounts.namespace);
         self.assignments().attracting.iter().find_map(|attach| {
-            let subject =
-                self.selected.subject(attach, name).filter(|subject| attach.selects(subject, self.api.manager()));
+            let subject = self.selected.subject(attach, name).filter(|subject| attach.selects(subject, &rules));
             Some((attach.clone(), subject?))
         })
     }
@@ -86,15 +89,21 @@ impl Fleet {
 
     /// The subjects that only the target selects have to be parents before it is rolled out, or it would pass them by.
     pub fn awaits_newcomers(&self) -> bool {
-        let (assignments, manager) = (self.assignments(), self.api.manager());
-        let [serving, target] = &assignments.attracting[..] else { return false };
+        let assignments = self.assignments();
+        // A newcomer starts on the serving revision, whose replacement mustn't wait for it to load.
+        let loaded = assignments.default.as_ref().and_then(|serving| assignments.loaded.get(serving));
+        let ([serving, target], Some(LoadedRevision { rules, .. })) =
+            (&assignments.attracting[..], loaded.map(AsRef::as_ref))
+        else {
+            return false;
+        };
         self.selected.subjects(target).iter().any(|subject| {
             let name = attachment::name_for(&subject.name);
             let is_served = |parent: Arc<Object>| {
                 parent.is_paused() || parent.deleting || Record::of(&parent.part("status")).revision.is_some()
             };
-            !serving.selects(subject, manager)
-                && target.selects(subject, manager)
+            !serving.selects(subject, rules)
+                && target.selects(subject, rules)
                 && !self.parents.get(&name).is_some_and(is_served)
                 && !self.complaints.concern(&name)
         })

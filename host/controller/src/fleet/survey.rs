@@ -46,12 +46,7 @@ impl Fleet {
     pub fn parents_under(&self, revision: &LoadedRevision) -> Vec<Arc<Object>> {
         let mut parents = self.parents.all();
         if let Some(attach) = &revision.program.description.attach {
-            parents.extend(newcomers(
-                attach,
-                (&self.parents.kind, self.api.manager()),
-                &parents,
-                &self.selected.subjects(attach),
-            ));
+            parents.extend(newcomers(revision, &parents, &self.selected.subjects(attach)));
         }
         parents
     }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{
     digest::Digest,
-    guest::crd::Crd,
+    guest::{crd::Crd, rules::Rules},
     json::{self, items, members, text},
     k8s::{
         kind::{Address, Kind, Name},
@@ -57,11 +57,14 @@ impl Attach {
         Ok((Self { kind, selector }, crd.map_err(|why| format!("the CRD of its attachments {why}"))?))
     }
 
-    /// Nothing that descends from a plugin is its subject, or each could have a child in turn.
-    pub fn selects(&self, subject: &Object, manager: &str) -> bool {
+    /// The host's namespace is out of reach. So is what descends from the plugin, or each could have a child in turn.
+    pub fn selects(&self, subject: &Object, rules: &Rules) -> bool {
+        let namespace = if self.kind.is(&Kind::NAMESPACE) { &subject.name.name } else { &subject.name.namespace };
         !subject.deleting
+            && *namespace != rules.host_namespace
             && self.selector.matches(&subject.part("metadata")["labels"])
-            && lineage(subject).is_none_or(|managers| managers.split(',').all(|one| one != manager))
+            && lineage(subject)
+                .is_none_or(|managers| managers.split(',').all(|one| one != names::manager(&rules.plugin)))
     }
 
     /// The subject's attachment, to be created. Its labels are the subject's, so that a rollout can order by them.
@@ -108,13 +111,14 @@ impl Attach {
         (!is_current).then_some(wanted)
     }
 
-    /// Changes when someone edits the subject, so that a rollout can tell that from its own doing.
+    /// Changes when someone edits or deletes the subject, so that a rollout can tell that from its own doing.
     fn digest(&self, subject: &Object) -> String {
         if self.kind.is(&Kind::SECRET) {
             return subject.resource_version.clone();
         }
         let mut content = subject.value();
-        content["metadata"] = json!([content["metadata"]["labels"], content["metadata"]["annotations"]]);
+        content["metadata"] =
+            json!([content["metadata"]["labels"], content["metadata"]["annotations"], subject.deleting]);
         json::remove(&mut content, "/status");
         Digest::of_json(&content).short().into()
     }

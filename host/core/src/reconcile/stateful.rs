@@ -74,20 +74,28 @@ impl<E: Effects> Reconcile<'_, E> {
             let count = |name: &str| status[name].as_i64().unwrap_or(0);
             let known = [&status["currentRevision"], &status["updateRevision"]];
             let on_known = count("updatedReplicas") + if known[0] == known[1] { 0 } else { count("currentReplicas") };
+            let mut is_next = count("updatedReplicas") == 0;
             if status["observedGeneration"] != set.generation
                 || spec["updateStrategy"]["type"] == "OnDelete"
-                || count("readyReplicas").max(on_known) >= count("replicas")
+                || count("readyReplicas") >= count("replicas")
+                || (on_known >= count("replicas") && !is_next)
                 || !set.is_child_of(&self.parent, self.settings.parent_kind)
             {
                 continue;
             }
             let (first, replicas) = (first_ordinal(&spec), spec["replicas"].as_i64().unwrap_or(1));
-            for ordinal in (first..first + replicas).rev().take(LOOKED_AT) {
-                let name = Name::new(&set.name.namespace, &format!("{}-{ordinal}", set.name.name));
+            let partition = spec["updateStrategy"]["rollingUpdate"]["partition"].as_i64().unwrap_or(0);
+            for index in (0..replicas).rev().take(LOOKED_AT) {
+                let name = Name::new(&set.name.namespace, &format!("{}-{}", set.name.name, first + index));
                 let Ok(pod) = self.effects.read(&Address { kind: Kind::POD, name }).await else {
-                    return Ok(Some(self.stuck(set)));
+                    return Ok((on_known < count("replicas")).then(|| self.stuck(set)));
                 };
-                let Some(pod) = pod.filter(|pod| is_abandoned(pod, set, known)) else { continue };
+                let Some(pod) = pod else { continue };
+                // A set's first template counts as current although it never worked. Its last pod is due in any case.
+                let is_due = std::mem::take(&mut is_next) && index >= partition && is_failing(&pod);
+                if !is_unready_off(&pod, set, &known[usize::from(is_due)..]) {
+                    continue;
+                }
                 let why = "it is unready on a template that its StatefulSet has given up";
                 match self.delete(&Live { kind: Kind::POD, object: pod }, "Unstuck", why).await {
                     Err(Stop::With(_)) => return Ok(Some(self.stuck(set))),
@@ -109,7 +117,16 @@ impl<E: Effects> Reconcile<'_, E> {
     }
 }
 
-fn is_abandoned(pod: &Object, set: &Object, known: [&Value; 2]) -> bool {
+/// Whether a container crashes or can't start, as opposed to being slow.
+fn is_failing(pod: &Object) -> bool {
+    let status = pod.part("status");
+    let containers = ["initContainerStatuses", "containerStatuses"].iter().flat_map(|list| json::items(&status[list]));
+    let mut waits = containers.map(|container| json::text(&container["state"]["waiting"]["reason"]));
+    waits.any(|why| why.ends_with("BackOff") || why.contains("Err") || why == "InvalidImageName")
+}
+
+/// Whether the set's pod is unready, and on none of these of its revisions.
+fn is_unready_off(pod: &Object, set: &Object, known: &[&Value]) -> bool {
     pod.is_controlled_by(set)
         && !pod.deleting
         && !known.contains(&&pod.part("metadata")["labels"]["controller-revision-hash"])

@@ -51,17 +51,20 @@ impl<E: Effects> Reconcile<'_, E> {
                 format!("Its {} isn't there. Restore that, or delete this and with it the children", attach.kind.name);
             return Err(Problem::new(Reason::SubjectMissing, message).into());
         };
+        let is_orphaned =
+            subject.object.is_orphaning() || (subject.object.deleting && self.parent.controller.is_none());
+        if let Some(patch) = attach.update(kind, &self.parent, &subject.object).filter(|_| !is_orphaned) {
+            self.patch_parent(&patch, "record its subject").await?;
+        }
         // Its own operator may need the children while it cleans up, so without a hook they go only after it.
-        let is_orphaned = subject.object.is_orphaning() || self.parent.controller.is_none();
-        if subject.object.deleting && (is_orphaned || !revision.program.description.finalizes) {
+        if is_orphaned || (subject.object.deleting && !revision.program.description.finalizes) {
             self.release_subject().await?;
-            return Err(End::Waiting.into());
+            return Err(
+                Problem::new(Reason::SubjectMissing, format!("Its {} is being deleted", attach.kind.name)).into()
+            );
         }
-        self.tie.is_loose = !attach.selects(&subject.object, self.settings.manager);
-        match attach.update(kind, &self.parent, &subject.object) {
-            Some(patch) => self.patch_parent(&patch, "record its subject").await,
-            None => Ok(()),
-        }
+        self.tie.is_loose = !attach.selects(&subject.object, &revision.rules);
+        Ok(())
     }
 
     /// In the version that the revision asks for. One that has only its name is another object.

@@ -3,6 +3,8 @@
 //! The ledger, the state machine and the rebuilding are the real ones, and so is the reconcile of the one app that has
 //! a claim. The pods, the people and the order in which a supervisor takes its steps are modelled.
 
+mod supervisor;
+
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use fastrand::Rng;
@@ -273,126 +275,6 @@ impl<'a> History<'a> {
             app.is_observed = true;
         }
         assert!(self.reached.len() <= 2, "a bad revision has reached {:?}", self.reached);
-    }
-
-    fn would_lose_its_claim(&self, app: &App, to: usize) -> bool {
-        app.volume.as_ref().is_some_and(|volume| volume.exists() && !volume.is_kept() && !self.versions[to].has_storage)
-    }
-
-    /// Whether the person at the Plugin approves what waits, at this tick.
-    fn approves(&mut self) -> bool {
-        self.now > STORMY || self.random.u8(..10) == 0
-    }
-
-    /// The preflight of a version for the apps that pass the test. `None` while it waits for a person.
-    fn preflight(&mut self, version: usize, is_for: impl Fn(&Self, &App) -> bool) -> Option<Option<Permit>> {
-        let first = &self.apps[0];
-        if !is_for(self, first) || !self.would_lose_its_claim(first, version) {
-            return Some(None);
-        }
-        let permit = Permit { revision: self.id(version).clone(), parents: Some([first.tag()].into()) };
-        self.approves().then(|| self.permitted.insert(version)).map(|_| Some(permit))
-    }
-
-    fn admit(&mut self, permit: Option<Permit>) {
-        let Version { revision, program, .. } = &self.versions[self.wanted];
-        self.ledger.admit(revision.clone(), program.description.crd.clone(), permit, "");
-    }
-
-    /// A person retries only what is good, and approves no bad revision without proof.
-    fn vet(&mut self) {
-        let (id, is_good) = (self.id(self.wanted), self.versions[self.wanted].pods == Pods::Work);
-        if self.ledger.refusal(id).is_some() {
-            assert!(!(self.is_benign && is_good), "a good revision was refused: {:?}", self.ledger.refusal(id));
-            if is_good && self.approves() {
-                self.ledger.note(id, Event::Retried, "", "");
-            }
-        } else if self.serving() == id {
-            self.ledger.abandon("");
-            self.ledger.in_doubt = None;
-        } else if !self.ledger.has_taken(id)
-            && (self.ledger.in_doubt.as_ref() != Some(id) || self.approves())
-            && let Some(permit) = self.preflight(self.wanted, |_, app| !app.held)
-        {
-            self.reached.clear();
-            self.admit(permit);
-        }
-    }
-
-    fn members(&self) -> Vec<Member> {
-        let (placement, serving) = (&self.ledger.placement, self.serving());
-        let target = placement.rollout.as_ref().map(|rollout| &rollout.target);
-        let groups = placement.rollout.as_ref().map_or(0, |rollout| self.policy.serving(rollout.purpose).order.len());
-        let member = |app: &App| Member {
-            is_untried: false,
-            name: app.name(),
-            tag: app.tag(),
-            group: app.group.min(groups),
-            held: app.held,
-            dormant: app.paused,
-            spec: SpecDigest(format!("{:02x}{}", app.edits, u8::from(app.is_stopped))),
-            generations: app.generations,
-            recorded: Some(self.id(app.runs).clone()),
-            reported: app.is_observed.then(|| self.id(app.runs).clone()),
-            health: if app.is_ready && app.is_observed { Health::Ready } else { Health::Progressing },
-            is_refused: false,
-            idle: app.is_stopped,
-            why: String::new(),
-            effect: match (
-                app.shape,
-                target.filter(|target| *target != placement.baseline_of(&app.tag(), serving, target)),
-            ) {
-                (Some(alike), Some(target)) => {
-                    let loses = self.would_lose_its_claim(app, self.version(target));
-                    Effect::Changes { alike, removes: loses.then_some(Removal { holds_data: true }) }
-                }
-                _ => Effect::Unchanged,
-            },
-        };
-        self.apps.iter().map(member).collect()
-    }
-
-    /// True if there is nothing left to do.
-    fn roll(&mut self) -> bool {
-        let target = self.ledger.target().map(|target| self.version(&target.id));
-        let input = Input {
-            serving: self.serving(),
-            members: &self.members(),
-            policy: &self.policy,
-            frozen: target.is_some_and(|target| target != self.wanted),
-            approved: self.approved.as_deref(),
-            now: Duration::from_secs(self.now),
-        };
-        let is_good = target.is_none_or(|target| self.versions[target].pods == Pods::Work);
-        match self.ledger.step(&mut self.clocks, &input, "") {
-            State::Settled => return self.catch_up(),
-            State::Finished => assert!(is_good, "a bad revision is now the last good one"),
-            State::AwaitingApproval { token, .. } if self.approves() => self.approved = Some(token),
-            State::Unproved { token, why } if is_good => {
-                assert!(!self.is_benign || why.contains("held"), "a good revision has stopped: {why}");
-                self.approved = Some(token).filter(|_| self.approves());
-            }
-            _ => {}
-        }
-        false
-    }
-
-    fn catch_up(&mut self) -> bool {
-        if self.approves() {
-            self.ledger.placement.recast_all(&Role::Stranded, &Role::Behind);
-        }
-        let is_behind = |history: &Self, app: &App| {
-            let role = history.ledger.placement.role(&app.tag());
-            matches!(role, Some(Role::Behind | Role::Cleared)) && !app.held && !app.paused
-        };
-        let behind: Vec<_> = self.apps.iter().filter(|app| is_behind(self, app)).map(App::tag).collect();
-        if !behind.is_empty()
-            && let Some(permit) = self.preflight(self.version(self.serving()), is_behind)
-        {
-            behind.iter().for_each(|tag| self.ledger.placement.recast(tag, Role::Cleared));
-            self.ledger.catch_up(permit);
-        }
-        behind.is_empty()
     }
 
     fn tick(&mut self) -> bool {
