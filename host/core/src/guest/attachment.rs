@@ -45,10 +45,14 @@ impl Attach {
             plural: text(&spec["names"]["plural"]).to_owned().into(),
             namespaced: spec["scope"] == "Namespaced",
         };
-        if !kind.is_well_formed() || kind.group() == names::GROUP || kind.is_attachment() {
-            return Err(
-                "it attaches to a kind that is the host's own, or lacks a plain version, name and plural".into()
-            );
+        if !kind.is_well_formed() {
+            return Err(format!(
+                "it attaches to `{} {}`, which lacks a plain group, version, name or plural",
+                kind.api_version, kind.name
+            ));
+        }
+        if kind.group() == names::GROUP || kind.is_attachment() {
+            return Err(format!("it attaches to {}, which are the host's own", kind.resource()));
         }
         if selector.as_str().trim().is_empty() {
             return Err(format!("it needs a label selector to attach to {}", kind.resource()));

@@ -167,10 +167,22 @@ pub fn additions(object: &Object, manager: &str) -> Vec<(String, String)> {
             && !["metadata.", "status"].iter().any(|part| path.starts_with(part))
             && !path.ends_with("/restartedAt")
     };
-    others
-        .iter()
-        .flat_map(|entry| entry.paths().into_iter().filter(is_added).map(|path| (entry.manager.clone(), path)))
-        .collect()
+    let live = object.value();
+    let added = |entry: &Entry| {
+        let present = paths(&still_in(&entry.fields(), &live).unwrap_or_default());
+        Vec::from_iter(present.into_iter().filter(is_added).map(|path| (entry.manager.clone(), path)))
+    };
+    others.iter().flat_map(added).collect()
+}
+
+/// The part of a field set that has values. The server keeps the owner of a field that it has itself cleared.
+fn still_in(set: &Value, live: &Value) -> Option<Value> {
+    let present = json::members(set).filter_map(|(step, inner)| match step.as_str() {
+        "." => Some((step.clone(), inner.clone())),
+        _ => Some((step.clone(), still_in(inner, follow(step, live)?)?)),
+    });
+    let present: serde_json::Map<_, _> = present.collect();
+    (!present.is_empty() || json::members(set).next().is_none()).then(|| present.into())
 }
 
 /// The entries of `managedFields` whose managers wrote the object itself, and then the rest.

@@ -21,6 +21,9 @@ pub fn step(placement: &mut Placement, clocks: &mut Clocks, input: &Input) -> St
                 placement.recast(&member.tag, Role::Behind)
             }
         } else if role.is_behind() && revision != serving {
+        } else if revision == serving && placement.homes.contains_key(&member.tag) && member.is_ready_on(serving) {
+            // It works on the last good revision, and its home may never have been one.
+            placement.forget(&member.tag);
         } else if placement.homes.contains_key(&member.tag) || policy.all_at_once == Some(true) {
             placement.send_home(&member.tag, Role::Behind);
         } else if revision != serving && member.dormant {

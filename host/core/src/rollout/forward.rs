@@ -71,6 +71,12 @@ pub fn step(placement: &mut Placement, rollout: &mut Rollout, clocks: &mut Clock
 
 /// A hold, a lost ledger or an earlier release may have left parents on the target. They too have to prove it.
 fn count_those_already_there(placement: &mut Placement, rollout: &Rollout, input: &Input) {
+    // One that was deleted during an earlier try is listed while a backup may bring it back, and is no fault of this try.
+    let present: HashSet<_> = input.members.iter().map(|member| &member.tag).collect();
+    let listed = placement.assigned.get(&rollout.target).into_iter().flatten();
+    let absent: Vec<_> =
+        listed.filter(|(tag, role)| role.owes_proof() && !present.contains(tag)).map(|(tag, _)| tag.clone()).collect();
+    absent.iter().for_each(|tag| placement.recast(tag, Role::Bystander));
     for member in input.members.iter().filter(|_| rollout.purpose == Purpose::Advance) {
         let role = match placement.entry(&member.tag).filter(|(revision, _)| **revision == rollout.target) {
             None => continue,

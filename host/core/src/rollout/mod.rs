@@ -119,6 +119,7 @@ fn step(placement: &mut Placement, clocks: &mut Clocks, input: &Input) -> State 
 
     let state = match placement.rollout.take() {
         Some(mut rollout) => {
+            spare_the_paused(placement, &rollout.target, input);
             let state = forward::step(placement, &mut rollout, clocks, input);
             placement.rollout = Some(rollout).filter(|_| !matches!(state, State::Finished | State::Failed(_)));
             state
@@ -134,6 +135,18 @@ fn step(placement: &mut Placement, clocks: &mut Clocks, input: &Input) -> State 
     clocks.seen = listed.filter(|tag| present.contains(tag) || clocks.seen.contains(tag)).cloned().collect();
     clocks.by_move.retain(|(revision, tag), _| placement.entry(tag).is_some_and(|(on, _)| on == revision));
     state
+}
+
+/// A parent that was paused before it acted on its move mustn't act on it once that revision has been abandoned.
+fn spare_the_paused(placement: &mut Placement, target: &RevisionId, input: &Input) {
+    for member in input.members.iter().filter(|member| member.dormant) {
+        let is_outdated = |(on, role): (&RevisionId, &Role)| {
+            role.owes_proof() && on != target && on != input.serving && member.recorded.as_ref() != Some(on)
+        };
+        if placement.entry(&member.tag).is_some_and(is_outdated) {
+            placement.send_home(&member.tag, Role::Behind);
+        }
+    }
 }
 
 fn forget_the_deleted(placement: &mut Placement, clocks: &Clocks, present: &HashSet<&ParentTag>, now: Duration) {

@@ -1,4 +1,4 @@
-//! Random histories of a whole fleet, each from its own seed. `HISTORIES` says how many, and `HISTORY` picks one.
+//! Random histories of a whole fleet, each from its own seed. `HISTORIES` says how many, and `HISTORY` prints one.
 //!
 //! The ledger, the state machine and the rebuilding are the real ones, and so is the reconcile of the one app that has
 //! a claim. The pods, the people and the order in which a supervisor takes its steps are modelled.
@@ -32,6 +32,8 @@ const BAKE: u64 = 5;
 const DEADLINE: u64 = 20;
 const STORMY: u64 = 200;
 const CALM: u64 = 3000;
+/// Seeds that reach states which few do: a bad home, a pause before an abandoned move, a retry after deletions.
+const RARE: [u64; 5] = [5860, 6324, 6918, 7893, 10569];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Pods {
@@ -277,8 +279,24 @@ impl<'a> History<'a> {
         assert!(self.reached.len() <= 2, "a bad revision has reached {:?}", self.reached);
     }
 
+    fn describe(&self) {
+        let (ledger, version) = (&self.ledger, |id| self.version(id));
+        let app = |app: &App| {
+            let marks = [(app.held, 'h'), (app.paused, 'p'), (app.is_stopped, 's'), (!app.is_ready, 'u')];
+            let marks: String = marks.iter().filter(|(is, _)| *is).map(|(_, mark)| mark).collect();
+            let entry = ledger.placement.entry(&app.tag()).map(|(on, role)| format!(" to {} as {role:?}", version(on)));
+            format!("{}{marks} on {}{}", app.number, app.runs, entry.unwrap_or_default())
+        };
+        let rollout = ledger.placement.rollout.as_ref().map(|one| (version(&one.target), one.purpose, one.attempt));
+        let (serving, apps) = (version(self.serving()), Vec::from_iter(self.apps.iter().map(app)).join(", "));
+        println!("{} wanted {}, serving {serving}, {rollout:?}: {apps}", self.now, self.wanted);
+    }
+
     fn tick(&mut self) -> bool {
         self.now += 1;
+        if std::env::var_os("HISTORY").is_some() {
+            self.describe();
+        }
         self.reconcile();
         self.vet();
         self.ledger.in_doubt.is_none() && self.roll()
@@ -335,6 +353,7 @@ fn a_bad_revision_reaches_two_apps_at_most_no_data_goes_unapproved_and_a_good_re
         let history = std::panic::AssertUnwindSafe(|| History::new(*seed, &versions).run());
         std::panic::catch_unwind(history).is_err()
     };
-    let failed: Vec<_> = seeds.filter(fails).take(5).collect();
+    let rare = RARE.into_iter().filter(|_| setting("HISTORY").is_none());
+    let failed: Vec<_> = seeds.chain(rare).filter(fails).take(5).collect();
     assert!(failed.is_empty(), "to see one again, set HISTORY to one of {failed:?}");
 }
