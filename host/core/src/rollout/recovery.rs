@@ -22,6 +22,8 @@ pub struct Testimony {
     pub stands_apart: bool,
     /// The revision that it came from, unless it is Ready on this one.
     pub unsettled_since: Option<RevisionId>,
+    /// It is Ready, and runs something.
+    pub works: bool,
     /// The serial number of the ledger that gave it its revision.
     pub serial: u64,
 }
@@ -29,12 +31,13 @@ pub struct Testimony {
 impl Testimony {
     /// A parent that has lost its status names no revision.
     pub fn of(parent: &Object) -> Self {
-        let Record { revision, crossing, .. } = Record::of(&parent.part("status"));
+        let Record { revision, crossing, idle, .. } = Record::of(&parent.part("status"));
         Self {
             parent: ParentTag::of(&parent.name),
             revision: revision.unwrap_or_else(|| "unknown".into()),
             stands_apart: parent.is_set(names::HOLD) || parent.is_paused(),
             unsettled_since: crossing.way_back.filter(|way| way.is_open || !parent.is_ready()).map(|way| way.revision),
+            works: parent.is_ready() && !idle,
             serial: crossing.since.unwrap_or(0),
         }
     }
@@ -46,15 +49,17 @@ fn serving<'a>(parents: &'a [Testimony], wanted: &'a RevisionId) -> &'a Revision
     let has_ordinary = parents.iter().any(|parent| !parent.stands_apart);
     let voters = || parents.iter().filter(move |parent| !(has_ordinary && parent.stands_apart));
     let has_served = voters().any(|parent| parent.revision == *wanted && parent.unsettled_since.is_none());
-    let mut votes: BTreeMap<&RevisionId, (usize, usize)> = BTreeMap::new();
-    for Testimony { revision, unsettled_since, .. } in voters() {
+    let mut votes: BTreeMap<&RevisionId, (usize, usize, usize)> = BTreeMap::new();
+    for Testimony { revision, unsettled_since, works, .. } in voters() {
         let vote = match unsettled_since {
             Some(earlier) if has_served && (revision == wanted || earlier == wanted) => wanted,
             Some(earlier) if revision == wanted => earlier,
             _ => revision,
         };
-        let (settled, all) = votes.entry(vote).or_default();
-        (*settled, *all) = (*settled + usize::from(unsettled_since.is_none()), *all + 1);
+        let (working, settled, all) = votes.entry(vote).or_default();
+        *working += usize::from(unsettled_since.is_none() && *works);
+        *settled += usize::from(unsettled_since.is_none());
+        *all += 1;
     }
     votes.into_iter().filter(|(id, _)| *id != wanted).max_by_key(|(_, count)| *count).map_or(wanted, |(id, _)| id)
 }

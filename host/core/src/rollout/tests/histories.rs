@@ -32,8 +32,9 @@ const BAKE: u64 = 5;
 const DEADLINE: u64 = 20;
 const STORMY: u64 = 200;
 const CALM: u64 = 3000;
-/// Seeds that reach states which few do: a bad home, a pause before an abandoned move, a retry after deletions.
-const RARE: [u64; 5] = [5860, 6324, 6918, 7893, 10569];
+/// Seeds that reach states which few do: a pause before an abandoned move, a retry after deletions, a ledger that is
+/// lost while an app is on a bad revision.
+const RARE: [u64; 4] = [6918, 7893, 18732, 50263];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Pods {
@@ -218,6 +219,7 @@ impl<'a> History<'a> {
             revision: self.id(app.runs).clone(),
             stands_apart: app.held || app.paused,
             unsettled_since: app.came_from.map(|version| self.id(version).clone()),
+            works: app.is_ready && !app.is_stopped,
             serial: 0,
         };
         let (parents, wanted): (Vec<_>, _) = (self.apps.iter().map(testimony).collect(), &self.versions[self.wanted]);
@@ -232,7 +234,10 @@ impl<'a> History<'a> {
         if self.versions[serving].pods != Pods::Work {
             let speaks = |app: &&App| !(app.held || app.paused) || self.apps.iter().all(|app| app.held || app.paused);
             let vouches = |app: &App| {
-                app.came_from.is_none() && app.runs != self.wanted && self.versions[app.runs].pods == Pods::Work
+                testimony(app).works
+                    && app.came_from.is_none()
+                    && app.runs != self.wanted
+                    && self.versions[app.runs].pods == Pods::Work
             };
             return assert!(!self.apps.iter().filter(speaks).any(vouches));
         }
@@ -263,7 +268,9 @@ impl<'a> History<'a> {
                 (app.came_from, app.runs) = (came_from.filter(|_| home != id), runs);
                 if app.shape.is_some() {
                     (app.moved, app.down_until) = (self.now, app.down_until.max(self.now + START));
-                    self.reached.extend((version.pods != Pods::Work).then_some(app.number));
+                    // One that is put back where it was before a rollout had been reached already.
+                    let is_put_back = placement.role(&tag).is_some_and(Role::is_behind);
+                    self.reached.extend((version.pods != Pods::Work && !is_put_back).then_some(app.number));
                 }
             }
             let pods_work = match version.pods {
