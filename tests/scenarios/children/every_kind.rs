@@ -70,7 +70,8 @@ fn id(kind: &Kind) -> String {
     format!("{}/{}", kind.api_version, kind.name)
 }
 
-/// A Holder has one child, whose kind and content are in its spec. Its note keeps it from having none.
+/// A Holder has one child, whose kind and content are in its spec. Its note keeps it from having none, and changes
+/// with the child, so that the child's change is dry-run first.
 fn template(kinds: &[Kind]) -> Value {
     let child = |kind: &Kind| {
         let template = format!("apiVersion: {}\nkind: {}\n<<: {{{{ spec.object }}}}", kind.api_version, kind.name);
@@ -79,7 +80,8 @@ fn template(kinds: &[Kind]) -> Value {
         (format!("{}.{}", kind.plural, kind.group()).trim_end_matches('.').replace('.', "-"), child)
     };
     let mut children: serde_json::Map<_, _> = kinds.iter().map(child).collect();
-    let note = "apiVersion: v1\nkind: ConfigMap\nmetadata: { name: note-{{ metadata.name }}, namespace: default }";
+    let note = "apiVersion: v1\nkind: ConfigMap\nmetadata: { name: note-{{ metadata.name }}, namespace: default }\n\
+                data:\n  asked: {{ spec | string }}";
     children.insert("note".into(), json!({ "template": note }));
     let spec = json!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true });
     json!({

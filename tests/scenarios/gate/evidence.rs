@@ -82,8 +82,12 @@ async fn a_refusal_that_passes_and_new_apps_do_not_stop_a_good_revision_and_flap
     };
     let open = async |name: &str| {
         world.apply(&object(&SHOP, name, json!({ "spec": {} }))).await;
-        report(name, 1, json!([])).await;
-        world.until(&SHOP, name, is_ready).await;
+        // The rollout may move it at any moment, and that makes an earlier report stale.
+        eventually("a new app to be Ready", async || {
+            report(name, 1, json!([])).await;
+            when(world.get(&SHOP, name).await, is_ready)
+        })
+        .await;
     };
     open("first").await;
 

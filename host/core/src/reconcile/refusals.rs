@@ -119,7 +119,9 @@ impl<E: Effects> Reconcile<'_, E> {
             }
             let leftovers =
                 Leftovers { live: before, body: &write.body, manager: self.settings.manager, leave: &child.leave };
-            let found = error.causes().iter().find_map(|cause| leftovers.around(&cause.field));
+            // A dry run meets the outdated defaults too, which the write itself would have claimed beforehand.
+            let named = error.causes().iter().find_map(|cause| leftovers.around(&cause.field));
+            let found = named.or_else(|| leftovers.outdated());
             if let Some(set) = found.filter(|_| self.rivals(before, error).is_none()) {
                 return Ok(Remedy::Claim(before, leftovers.claim(&set)));
             }
