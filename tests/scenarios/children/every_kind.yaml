@@ -37,8 +37,9 @@
     spec:
       automountServiceAccountToken: false
       activeDeadlineSeconds: 9000
-      containers: [{ name: a, image: "a:1" }]
-  change: { spec: { containers: [{ name: a, image: "a:2", args: [b] }] } }
+      # With a limit of its own, it gets none from the LimitRange above, which exists for only part of the time.
+      containers: [{ name: a, image: "a:1", resources: { limits: { example.com/a: 1 } } }]
+  change: { spec: { containers: [{ name: a, image: "a:2", args: [b], resources: { limits: { example.com/a: 1 } } }] } }
   drop: { spec: { activeDeadlineSeconds: null } }
 - kind: v1/PodTemplate
   create: { template: { spec: { serviceAccountName: a, containers: [{ name: a, image: "a:1" }] } } }
