@@ -69,19 +69,23 @@ generate:
 ## Rebuilds the components that the binary embeds.
 builtins: operon
 	for name in $(BUILTINS); do scripts/build-plugin.sh $(OPERON) plugins/$$name plugins/builtin/$$name.wasm || exit 1; done
+	scripts/build-plugin.sh $(OPERON) plugins/chart target/chart.wasm
+	gzip -9n <target/chart.wasm >plugins/builtin/chart.wasm.gz
 
 check-builtins: operon
 	for name in $(BUILTINS); do \
 		scripts/build-plugin.sh $(OPERON) plugins/$$name target/$$name.wasm || exit 1; \
 		cmp target/$$name.wasm plugins/builtin/$$name.wasm || { echo "$$name is stale: run make builtins"; exit 1; }; \
 	done
+	scripts/build-plugin.sh $(OPERON) plugins/chart target/chart.wasm
+	gzip -dc plugins/builtin/chart.wasm.gz | cmp - target/chart.wasm || { echo "chart is stale: run make builtins"; exit 1; }
 
 ## An OCI image named localhost/operon, with no Docker and no base image.
 image: release
 	rm -rf target/rootfs
 	deploy/image/rootfs.sh $(RELEASE) target/rootfs
 	PATH="$$(scripts/tools.sh jq jq):$$PATH" deploy/image/pack.sh localhost/operon:$(VERSION) target/rootfs $(IMAGE) /usr/bin/operon
-	test "$$(stat -c %s $(IMAGE))" -le $$((30 << 20))
+	test "$$(stat -c %s $(IMAGE))" -le $$((45 << 20))
 
 ## The binary, with the manual, the samples and the manifests.
 dist: release

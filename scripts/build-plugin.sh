@@ -1,10 +1,14 @@
 #!/usr/bin/env bash
 # Builds a plugin of this repository into a component, with the same bytes in any checkout.
-#   build-plugin.sh OPERON CRATE_DIR OUTPUT
+#   build-plugin.sh OPERON PROJECT OUTPUT
 set -euo pipefail
 
 operon=$1 crate=$2 output=$3
 root=$(cd "$(dirname "$0")/.." && pwd)
+
+if [[ -f $crate/go.mod ]]; then
+  PATH=$("$root/scripts/go.sh"):$PATH GOTOOLCHAIN=local exec "$operon" build "$crate" --output "$output"
+fi
 
 PATH=$("$root/scripts/wasm-rust.sh"):$PATH
 cargo fetch --quiet --locked --manifest-path "$crate/Cargo.toml"

@@ -4,7 +4,8 @@ use std::{env, fmt::Write, fs, path::Path};
 
 use walkdir::{DirEntry, WalkDir};
 
-const FOLDERS: [&str; 5] = ["plugins/starters", "plugins/sdk", "plugins/sdk-python", "plugins/sdk-typescript", "wit"];
+const FOLDERS: [&str; 6] =
+    ["plugins/starters", "plugins/sdk", "plugins/sdk-go", "plugins/sdk-python", "plugins/sdk-typescript", "wit"];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (root, mut list) = (Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../.."), String::new());

@@ -55,6 +55,7 @@ pub async fn run(
 ) -> Result<Report> {
     let (cluster, name, ledger, description) =
         (plugin.cluster, &plugin.name, &plugin.ledger, &candidate.program.description);
+    ledger.check_labels(description)?;
     let (loaded, kind, started) = (plugin.all_loaded().await?, &description.crd.kind, Instant::now());
     let (mut parents, children) = (plugin.parents(kind).await?, plugin.children("").await?);
     let mut subjects = Vec::new();

@@ -117,6 +117,10 @@ impl<'a> InstalledPlugin<'a> {
         Ok(&self.ledger.crd.as_ref().with_context(|| format!("the Plugin {} serves no kind yet", self.name))?.kind)
     }
 
+    pub fn serves_chart(&self) -> bool {
+        self.ledger.serving().is_some_and(|serving| serving.code.source == format!("builtin:{}", builtins::CHART))
+    }
+
     pub fn revision_of(&self, parent: &Name) -> Option<&Revision> {
         self.ledger.revision(self.ledger.placement.revision_of(&ParentTag::of(parent), self.ledger.serving.as_ref()?))
     }
@@ -126,12 +130,14 @@ impl<'a> InstalledPlugin<'a> {
         let read = async |digest| store::read(&self.cluster.api, &self.cluster.namespace, digest, MAX_COMPONENT).await;
         let limits = self.spec.as_ref().map(|spec| spec.limits).unwrap_or_default();
         let load = async {
-            let component =
+            let mut component =
                 match builtins::ALL.iter().find(|builtin| Digest::of(builtin.component) == revision.code.digest) {
-                    Some(builtin) => Component::builtin(builtin.name)?,
+                    Some(builtin) => Component::builtin(builtin.name)?.under(limits)?,
                     None => Component::of_bytes(&revision.code.source, read(&revision.code.digest).await?, limits)?,
                 };
-            anyhow::Ok((component, serde_json::from_slice(&read(&revision.config).await?)?))
+            let config = serde_json::from_slice(&read(&revision.config).await?)?;
+            component.fetch_parts(self.cluster, &config).await?;
+            anyhow::Ok((component, config))
         };
         load.await.with_context(|| format!("can't load revision {} of the Plugin {}", revision.id, self.name))
     }
@@ -175,7 +181,7 @@ impl<'a> InstalledPlugin<'a> {
 
     /// In one namespace, or in all for an empty one.
     pub async fn children(&self, namespace: &str) -> Result<Families> {
-        let filter = Filter::labelled(namespace, format!("{}={}", names::MANAGED_BY, names::manager(&self.name)));
+        let filter = Filter::labelled(namespace, self.ledger.children_selector(&self.name));
         let mut families: HashMap<_, Vec<_>> = HashMap::new();
         for kind in self.ledger.watched_kinds().into_iter().filter(|kind| kind.namespaced || namespace.is_empty()) {
             for child in self.cluster.list(&kind, &filter).await? {

@@ -1,6 +1,9 @@
 //! Asks the API server for its version, and which kinds it serves.
 
-use std::collections::{BTreeSet, HashMap};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use operon_core::{
     guest::description::Reach,
@@ -22,19 +25,27 @@ pub struct Discovery {
     /// The resources of each group and version. `None` where the server has failed to say, as for an API behind it
     /// that is down. Such kinds are taken to be served.
     resources: HashMap<String, Option<Vec<Value>>>,
+    /// As in [`ClusterFacts::apis`], once all have been asked about.
+    apis: Option<Arc<BTreeSet<String>>>,
 }
 
 impl Discovery {
     /// The facts for one plugin, asked afresh.
     pub async fn facts_for(api: &Api, reach: &Reach) -> api::Result<ClusterFacts> {
         let mut discovery = Self::default();
-        discovery.ask(api, reach.kinds()).await?;
+        discovery.ask(api, reach.kinds(), reach.discovers).await?;
         Ok(discovery.facts(reach).unwrap_or_default())
     }
 
     /// An error leaves the earlier answer in place, so that no outage makes a kind seem to have gone.
-    pub async fn ask(&mut self, api: &Api, kinds: impl Iterator<Item = &Kind>) -> api::Result<()> {
-        let paths: BTreeSet<_> = kinds.map(path).collect();
+    pub async fn ask(&mut self, api: &Api, kinds: impl Iterator<Item = &Kind>, lists_all: bool) -> api::Result<()> {
+        let mut paths: BTreeSet<_> = kinds.map(path).collect();
+        if lists_all {
+            let listed = api.get_path("/apis").await?;
+            let versions = items(&listed["groups"]).iter().flat_map(|group| items(&group["versions"]));
+            paths.extend(versions.map(|version| format!("/apis/{}", text(&version["groupVersion"]))));
+            paths.extend(self.resources.keys().cloned().chain(["/api/v1".into()]));
+        }
         self.version = Some(text(&api.get_path("/version").await?["gitVersion"]).into());
         for path in paths {
             match api.get_path(&path).await {
@@ -46,7 +57,24 @@ impl Discovery {
                 Err(error) => return Err(error),
             }
         }
+        if lists_all || self.knows_all() {
+            self.apis = Some(Arc::new(self.served().collect()));
+        }
         Ok(())
+    }
+
+    pub fn knows_all(&self) -> bool {
+        self.apis.is_some()
+    }
+
+    fn served(&self) -> impl Iterator<Item = String> {
+        let served =
+            self.resources.iter().filter(|(_, served)| served.as_ref().is_none_or(|served| !served.is_empty()));
+        served.flat_map(|(path, served)| {
+            let version = path.splitn(3, '/').last().unwrap_or_default();
+            let kinds = served.iter().flatten().map(move |resource| format!("{version}/{}", text(&resource["kind"])));
+            kinds.chain([version.to_owned()])
+        })
     }
 
     pub fn knows(&self, kind: &Kind) -> bool {
@@ -65,7 +93,8 @@ impl Discovery {
     /// `None` until all of these kinds have been asked about.
     pub fn facts(&self, reach: &Reach) -> Option<ClusterFacts> {
         let lacks = reach.kinds().filter(|kind| self.lacks(kind)).map(facts::label).collect();
-        Some(ClusterFacts { version: self.version.clone()?, lacks })
+        let apis = if reach.discovers { Some(self.apis.clone()?) } else { None };
+        Some(ClusterFacts { version: self.version.clone()?, lacks, apis })
             .filter(|_| reach.kinds().all(|kind| self.knows(kind)))
     }
 

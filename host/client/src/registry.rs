@@ -22,6 +22,7 @@ use crate::blocking;
 const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 const CONFIG: &str = "application/vnd.wasm.config.v0+json";
 const LAYER: &str = "application/wasm";
+const CHART_LAYER: &str = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
 const BUNDLE: &str = "application/vnd.dev.sigstore.bundle";
 /// Manifests and signatures are kept in the ledger.
 const MAX_SMALL: usize = 64 << 10;
@@ -41,6 +42,8 @@ pub enum Error {
     Registry(String),
     #[error("it isn't a Wasm artifact with one layer of type {LAYER}")]
     NotWasm,
+    #[error("it isn't a Helm chart, with one layer of type {CHART_LAYER}")]
+    NotAChart,
     #[error("it is larger than its limit")]
     TooLarge,
     #[error("what the registry sent doesn't match the digest {0}")]
@@ -170,10 +173,12 @@ impl Repository {
     }
 
     pub async fn component(&self, manifest: &Manifest, limit: usize) -> Result<Vec<u8>, Error> {
-        match manifest.layers().iter().filter(|layer| layer["mediaType"] == LAYER).collect::<Vec<_>>()[..] {
-            [layer] => self.blob(layer, limit).await,
-            _ => Err(Error::NotWasm),
-        }
+        self.blob(&manifest.only_layer(LAYER).ok_or(Error::NotWasm)?, limit).await
+    }
+
+    /// A chart's .tgz, as `helm push` stores it.
+    pub async fn chart(&self, manifest: &Manifest, limit: usize) -> Result<Vec<u8>, Error> {
+        self.blob(&manifest.only_layer(CHART_LAYER).ok_or(Error::NotAChart)?, limit).await
     }
 
     async fn blob(&self, descriptor: &Value, limit: usize) -> Result<Vec<u8>, Error> {
@@ -259,6 +264,11 @@ impl Repository {
 }
 
 impl Manifest {
+    fn only_layer(&self, media_type: &str) -> Option<Value> {
+        let mut layers = self.layers().into_iter().filter(|layer| layer["mediaType"] == media_type);
+        layers.next().filter(|_| layers.next().is_none())
+    }
+
     fn layers(&self) -> Vec<Value> {
         items(&serde_json::from_str::<Value>(&self.text).unwrap_or_default()["layers"]).to_vec()
     }

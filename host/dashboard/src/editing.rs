@@ -10,6 +10,7 @@ use operon_core::{
     guest::output::Child,
     json::{self, text},
     k8s::{kind::Kind, names, object::Object, rejection::Meaning},
+    revision::ledger::Ledger,
 };
 use operon_kit::{admission::Admission, compare};
 use serde_json::{Value, json};
@@ -115,7 +116,7 @@ impl Site {
     async fn rendered(&self, plugin: &str, parent: &Arc<Object>) -> Result<Value> {
         let installed = InstalledPlugin::named(&self.cluster, plugin).await?;
         let revision = installed.loaded(installed.revision_of(&parent.name).context("No revision serves yet")?).await?;
-        let live = children_of(&self.fleet.child_watches(plugin, &[])?, parent, installed.kind()?);
+        let live = children_of(&self.fleet.child_watches(plugin, &Ledger::default())?, parent, installed.kind()?);
         let forecast = installed.forecast(&revision, parent, &live)?;
         let shown = |child: &Child| {
             let mut object = compare::plain(&child.object);

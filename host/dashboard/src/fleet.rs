@@ -20,6 +20,7 @@ use operon_core::{
         names,
         object::Object,
     },
+    revision::ledger::Ledger,
 };
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -178,11 +179,10 @@ impl FleetView {
     }
 
     /// A kind is watched from the first time that someone looks at a parent.
-    pub fn child_watches(&self, plugin: &str, kinds: &[Kind]) -> Result<Vec<Arc<Watch>>> {
-        let (served, filter) =
-            (self.served(plugin)?, Filter::labelled("", format!("{}={}", names::MANAGED_BY, names::manager(plugin))));
+    pub fn child_watches(&self, plugin: &str, ledger: &Ledger) -> Result<Vec<Arc<Watch>>> {
+        let (served, filter) = (self.served(plugin)?, Filter::labelled("", ledger.children_selector(plugin)));
         let mut watches = served.children.lock();
-        for kind in kinds {
+        for kind in &ledger.watched_kinds() {
             if watches.iter().all(|watch| !watch.kind.is(kind)) {
                 watches.push(Arc::new(Watch::start(&self.api, kind, filter.clone(), WATCH_TIMEOUT, |_, _| {})));
             }

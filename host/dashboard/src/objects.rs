@@ -47,7 +47,7 @@ impl Site {
     }
 
     async fn children(&self, plugin: &str, parent: &Object, kind: &Kind) -> Result<Value> {
-        let watches = self.fleet.child_watches(plugin, &self.cluster.ledger(plugin).await?.watched_kinds())?;
+        let watches = self.fleet.child_watches(plugin, &self.cluster.ledger(plugin).await?)?;
         let (mut nodes, mut gaps) = (Vec::new(), Vec::new());
         for watch in watches.iter().filter(|watch| state_of(watch)["state"] != "live") {
             gaps.push(json!({ "kind": watch.kind.name, "objects": state_of(watch) }));

@@ -122,8 +122,9 @@ impl Outcome {
 
 /// A case needn't spell out the namespace and the label that the host adds.
 fn with_hosts_part(expected: &Value, actual: &Value) -> Value {
-    let metadata = &actual["metadata"];
-    let mut filled = json!({ "metadata": { "namespace": metadata["namespace"], "labels": { names::MANAGED_BY: metadata["labels"][names::MANAGED_BY] } } });
+    let (metadata, label) = (&actual["metadata"], names::tracking_label_in(&actual["metadata"]));
+    let mut filled =
+        json!({ "metadata": { "namespace": metadata["namespace"], "labels": { label: metadata["labels"][label] } } });
     json::merge(&mut filled, &with_data(expected));
     json::drop_nulls(&mut filled);
     plain(&filled)

@@ -4,9 +4,12 @@ mod convert;
 
 use std::sync::Arc;
 
-use operon_core::guest::{
-    contract::{self, Call, Failure, Guest},
-    limits::Limits,
+use operon_core::{
+    guest::{
+        contract::{self, Call, Failure, Guest},
+        limits::Limits,
+    },
+    units::Span,
 };
 use wasmtime::{
     Store,
@@ -27,6 +30,8 @@ mod bindings {
     wasmtime::component::bindgen!({ path: "../../wit", world: "plugin-with-needs-and-finalize", imports: { default: trappable } });
 }
 
+/// How many calls' time `describe` has.
+const DESCRIBE_CALLS: u32 = 10;
 const PACKAGE: &str = "operon:plugin/";
 
 /// A component with its imports resolved, from which an instance is quick to make.
@@ -134,7 +139,9 @@ impl Plugin {
 impl Guest for Plugin {
     fn describe(&self, config: &str) -> Call<contract::Description> {
         let (linked, config) = (&self.linked, config.to_owned());
-        let mut call = self.call(
+        // It is made once for a revision, and may have to go through all that a render could.
+        let limits = Limits { call_time: Span(self.limits.call_time.0 * DESCRIBE_CALLS), ..self.limits };
+        let mut call = Self { linked: linked.clone(), limits }.call(
             |instance, store| linked.reconciler.load(&mut *store, instance)?.call_describe(store, &config),
             convert::description,
         );

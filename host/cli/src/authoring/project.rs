@@ -1,5 +1,6 @@
 //! A folder with a plugin's source, in any of the languages.
 
+mod go;
 mod rust;
 mod scripted;
 
@@ -26,13 +27,15 @@ pub enum Language {
     Template,
     Python,
     Typescript,
+    Go,
 }
 
 /// The file by which each language's project is known.
-const MARKERS: [(Language, &str); 4] = [
+const MARKERS: [(Language, &str); 5] = [
     (Language::Template, "template.yaml"),
     (Language::Python, "plugin.py"),
     (Language::Typescript, "plugin.ts"),
+    (Language::Go, "go.mod"),
     (Language::Rust, "Cargo.toml"),
 ];
 
@@ -66,6 +69,7 @@ impl Project {
         let component = match self.language {
             Language::Template => Component::builtin("template")?,
             Language::Rust => compiled(rust::build(&self.dir)?)?,
+            Language::Go => compiled(go::build(&self.dir)?)?,
             Language::Python => compiled(scripted::python(&self.dir)?)?,
             Language::Typescript => compiled(scripted::typescript(&self.dir)?)?,
         };

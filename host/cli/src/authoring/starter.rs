@@ -16,6 +16,7 @@ const SOURCES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/sources.rs"
 pub fn write(dir: &Path, name: &str, language: Language) -> Result<String> {
     let (starter, sdk, commands) = match language {
         Language::Rust => ("rust", "plugins/sdk/", "cargo test\noperon build\noperon test"),
+        Language::Go => ("go", "plugins/sdk-go/", "go test ./...\noperon build\noperon test"),
         Language::Template => ("template", "", "operon test"),
         Language::Python => (
             "python",
@@ -33,8 +34,8 @@ pub fn write(dir: &Path, name: &str, language: Language) -> Result<String> {
             .into_iter()
             .find_map(|folder| path.strip_prefix(&format!("plugins/starters/{folder}/")));
         files.extend(match (in_starter, path.strip_prefix(sdk)) {
-            // That one makes the starter a member of Operon's own workspace.
-            (Some("Cargo.toml"), _) => None,
+            // These build the starter within Operon's own repository.
+            (Some("Cargo.toml" | "go.mod"), _) => None,
             (Some("gitignore"), _) => Some((".gitignore".into(), content.to_string())),
             (Some(own), _) => {
                 Some((own.trim_end_matches(".in").into(), named(&content.replace("COMMANDS", &commands), name)))

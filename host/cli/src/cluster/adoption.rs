@@ -16,12 +16,12 @@ use operon_core::{
     json,
     k8s::{
         builtin,
-        kind::{Kind, Name},
+        kind::{Address, Kind, Name},
         names,
         object::{Live, Object},
         rejection::Meaning,
     },
-    migrate::{adoption, handover::Takeover},
+    migrate::{adoption, handover::Takeover, helm},
     reconcile::LoadedRevision,
     rollout::changes,
 };
@@ -32,10 +32,14 @@ const ROUNDS: usize = 8;
 
 pub struct Adoption<'a> {
     installed: &'a InstalledPlugin<'a>,
-    spared: &'a [String],
+    spared: Vec<String>,
     objects: Vec<(Child, Object)>,
     pub preview: Vec<String>,
     pub disruptions: Vec<String>,
+    /// The workloads whose pods would be replaced.
+    pub restarts: Vec<String>,
+    /// Of all that the plugin renders.
+    pub children: Vec<Address>,
 }
 
 impl<'a> Adoption<'a> {
@@ -44,12 +48,17 @@ impl<'a> Adoption<'a> {
         installed: &'a InstalledPlugin<'a>,
         revision: &Arc<LoadedRevision>,
         parent: &Arc<Object>,
-        spared: &'a [String],
+        spared: &[String],
+        is_helms: bool,
     ) -> Result<Self> {
         let (output, found, redactor) = discover(installed, revision, parent).await?;
         let (api, kind) = (installed.api(), installed.kind()?);
+        let others = found.iter().filter(|_| is_helms).flat_map(|live| helm::other_managers(&live.object));
+        let spared = &Vec::from_iter(spared.iter().cloned().chain(others));
+        let (objects, preview, disruptions, restarts) = Default::default();
+        let children = output.children.iter().map(|child| child.address.clone()).collect();
         let mut adoption =
-            Self { installed, spared, objects: Vec::new(), preview: Vec::new(), disruptions: Vec::new() };
+            Self { installed, spared: spared.clone(), objects, preview, disruptions, restarts, children };
         let mut changes = Vec::new();
         for child in output.children {
             let (address, subject) =
@@ -94,7 +103,13 @@ impl<'a> Adoption<'a> {
             ));
             let fields = changes::between(&redactor, &address.kind, &live, &after);
             adoption.preview.extend(fields.iter().map(|change| field_line(&subject, change, &plainly)));
-            changes.push((live.value(), after.value()));
+            let (before, after) = (live.value(), after.value());
+            let declared = revision.program.description.writes.iter().filter(|declared| declared.kind == address.kind);
+            let mut paths = declared.flat_map(|declared| &declared.restart_paths);
+            if paths.any(|path| before.pointer(path.as_str()) != after.pointer(path.as_str())) {
+                adoption.restarts.push(subject);
+            }
+            changes.push((before, after));
             adoption.objects.push((child, live));
         }
         // A Service that stays as it is may lead to these pods too.
@@ -104,6 +119,9 @@ impl<'a> Adoption<'a> {
             changes.extend(others.map(|service| (service.value(), service.value())));
         }
         adoption.disruptions = adoption::disruptions(&changes);
+        let secrets =
+            changes.iter().filter(|_| is_helms).filter_map(|(before, after)| helm::changed_secret(before, after));
+        adoption.disruptions.extend(secrets);
         Ok(adoption)
     }
 
@@ -134,7 +152,7 @@ impl<'a> Adoption<'a> {
                 .merge(
                     &child.address.kind,
                     &live.name,
-                    &Takeover { child, live: &live, spared: self.spared }.retraction(),
+                    &Takeover { child, live: &live, spared: &self.spared }.retraction(),
                 )
                 .await;
             undone.with_context(|| format!("{error:#}, and {} can't be given back", child.address))?;
@@ -159,7 +177,7 @@ impl<'a> Adoption<'a> {
                 .filter(|live| content(live) == content(seen));
             let live = live.with_context(|| format!("{address} has changed since the preview"))?;
             match api
-                .amend(&address.kind, &live, Takeover { child, live: &live, spared: self.spared }.claim(api.manager()))
+                .amend(&address.kind, &live, Takeover { child, live: &live, spared: &self.spared }.claim(api.manager()))
                 .await
             {
                 Err(error) if error.meaning() == Meaning::Stale => {}
@@ -190,7 +208,10 @@ async fn discover(
         let (forecast, known) = (installed.forecast(revision, parent, &shown)?, found.len());
         // The first is what meets the pods that run. A later one may count on their having been replaced.
         let output = forecast.trace.outputs.first().map(|output| (**output).clone()).unwrap_or_default();
-        for child @ Child { address, object, .. } in &output.children {
+        let later =
+            forecast.trace.outputs.iter().filter(|_| !output.pending.is_empty()).flat_map(|later| &later.children);
+        let awaited = later.filter(|child| output.pending.contains_key(&child.key));
+        for child @ Child { address, object, .. } in output.children.iter().chain(awaited) {
             if found.iter().any(|live| live.is_at(address)) {
                 continue;
             }
@@ -216,13 +237,13 @@ async fn discover(
 }
 
 /// Without what the server adds, as in the output of `kubectl get`.
-pub fn cleaned(given: &Value, namespace: Option<&String>) -> Value {
+pub fn cleaned(given: &Value, namespace: Option<&str>) -> Value {
     let metadata = &given["metadata"];
     let namespace = namespace.map(|usual| metadata["namespace"].as_str().unwrap_or(usual));
     let mut body = given.clone();
     body["metadata"] = json!({ "name": metadata["name"], "namespace": namespace, "labels": metadata["labels"], "annotations": metadata["annotations"] });
     json::remove(&mut body, "/status");
-    json::drop_nulls(&mut body);
+    json::drop_nulls(&mut body["metadata"]);
     body
 }
 

@@ -6,11 +6,12 @@ use anyhow::{Context, Result};
 use operon_admin::installed::InstalledPlugin;
 use operon_client::parents::release_parent;
 use operon_core::{
+    guest::secrets,
     k8s::{
         names,
         object::{Live, Object},
     },
-    migrate::handover,
+    migrate::{handover, helm},
 };
 use serde_json::json;
 
@@ -24,14 +25,26 @@ pub async fn pause(plugin: &InstalledPlugin<'_>, parents: &[Arc<Object>]) -> Res
     Ok(())
 }
 
-/// Takes Operon's marks off the children, and then its finalizer off the parent.
+/// Takes Operon's marks off the children, and then its finalizer off the parent. A chart's go back to Helm.
 pub async fn free(plugin: &InstalledPlugin<'_>, parent: &Object, children: &[Live]) -> Result<()> {
     let (api, kind, manager) = (&plugin.cluster.api, plugin.kind()?, names::manager(&plugin.name));
     for child in children {
-        let release = |live: &Object| live.belongs_to(parent, kind).then(|| handover::release(live, parent, &manager));
-        api.amend_latest(&child.kind, &child.object.name, release).await.with_context(|| {
+        let is_for_helm = plugin.serves_chart()
+            && child.object.annotation("helm.sh/hook").is_none()
+            && child.key() != Some(secrets::KEY);
+        let release = |live: &Object| {
+            live.belongs_to(parent, kind).then(|| match is_for_helm {
+                true => helm::hand_back(&child.kind, live, parent, &manager),
+                false => handover::release(live, parent, &manager),
+            })
+        };
+        let writer = if is_for_helm { api.clone().with_manager(helm::HELM) } else { api.clone() };
+        writer.amend_latest(&child.kind, &child.object.name, release).await.with_context(|| {
             format!("can't free {}. Keep what was printed: another run prints only what is left", child.address())
         })?;
+    }
+    if plugin.serves_chart() && super::helm::restore(plugin.cluster, &parent.name).await? {
+        eprintln!("note: Helm's record of {} is restored, as it was when it was adopted", parent.name);
     }
     release_parent(api, &plugin.name, kind, parent)
         .await

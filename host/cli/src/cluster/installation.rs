@@ -61,9 +61,10 @@ impl Installation {
             Some(name) => spec_of(cluster, name).await?,
             None => None,
         };
-        let component = plugin.load(config.clone().unwrap_or_default().over(named.as_ref())?.limits).await?;
-        let first =
-            Self::new(component, name, config.clone().or(named.map(|spec| spec.config.into())).unwrap_or_default())?;
+        let mut component = plugin.load(config.clone().unwrap_or_default().over(named.as_ref())?.limits).await?;
+        let settings = config.clone().or(named.map(|spec| spec.config.into())).unwrap_or_default();
+        component.fetch_parts(cluster, &settings.settings).await?;
+        let first = Self::new(component, name, settings)?;
         match spec_of(cluster, &first.name).await? {
             Some(existing) if config.is_none() => Self::new(first.component, Some(first.name), existing.config.into())
                 .context(
@@ -76,10 +77,24 @@ impl Installation {
     fn plugin(&self) -> Value {
         let mut spec = Value::Object(self.config.terms.clone());
         spec["source"] = json!(self.component.source);
-        if !self.config.settings.is_empty() {
-            spec["config"] = self.config.settings.clone().into();
+        let settings = self.config.settings_for(&self.component);
+        if !settings.is_empty() {
+            spec["config"] = settings.into();
         }
         json!({ "apiVersion": Kind::PLUGIN.api_version, "kind": Kind::PLUGIN.name, "metadata": { "name": self.name }, "spec": spec })
+    }
+
+    /// What the host can't get by itself.
+    fn blobs(&self) -> impl Iterator<Item = &Vec<u8>> {
+        let component = self.component.source.stored.as_ref().map(|_| &self.component.bytes);
+        component.into_iter().chain(self.component.parts.values())
+    }
+
+    /// Fails with all that the plugin says it can't do.
+    pub fn check_supported(&self) -> Result<()> {
+        let reasons = Vec::from_iter(self.program.description.unsupported.iter().map(|why| one_line(why)));
+        anyhow::ensure!(reasons.is_empty(), "{} can't be installed:\n  {}", self.component.label, reasons.join("\n  "));
+        Ok(())
     }
 
     /// `grants` are those that the Plugin will have.
@@ -96,9 +111,7 @@ impl Installation {
         let (description, reach) = (&self.program.description, self.reach(&self.config.over(None)?.grants, scope)?);
         let mut objects = Vec::from_iter(with_crd.then(|| description.crd.manifest(&self.name)));
         objects.extend(rbac::for_plugin(&self.name, scope, &description.crd.kind, &reach));
-        if self.component.source.stored.is_some() {
-            objects.extend(blob::config_maps(&self.component.bytes, &scope.namespace));
-        }
+        objects.extend(self.blobs().flat_map(|bytes| blob::config_maps(bytes, &scope.namespace)));
         objects.push(self.plugin());
         Ok(manifests::for_gitops(objects))
     }
@@ -108,6 +121,7 @@ impl Installation {
         let (description, ledger) = (&self.program.description, cluster.ledger(&self.name).await?);
         let grants = self.config.over(spec_of(cluster, &self.name).await?.as_ref())?.grants;
         let reach = self.reach(&grants, &cluster.scope())?;
+        ledger.check_labels(description)?;
         if let Some(installed) = &ledger.crd {
             evolution::check_kind(&description.crd, installed)?;
         }
@@ -134,10 +148,8 @@ impl Installation {
             bail!("the Plugin {0} is being deleted. To finish that, run: operon uninstall {0}", self.name);
         }
         self.grant(cluster).await?;
-        if self.component.source.stored.is_some() {
-            store::write(&cluster.api, &cluster.namespace, self.component.bytes.clone())
-                .await
-                .context("can't store the component")?;
+        for bytes in self.blobs() {
+            store::write(&cluster.api, &cluster.namespace, bytes.clone()).await.context("can't store the component")?;
         }
         loop {
             // Source and config are replaced whole: an apply would merge them with what others have set.

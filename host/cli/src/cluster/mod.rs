@@ -2,7 +2,9 @@
 
 pub mod adoption;
 pub mod args;
+pub mod arrivals;
 pub mod ejection;
+pub mod helm;
 pub mod installation;
 mod permissions;
 pub mod progress;

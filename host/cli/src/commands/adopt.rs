@@ -1,21 +1,16 @@
 use std::{
-    collections::HashMap,
     io::{IsTerminal, stdin},
     path::PathBuf,
 };
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use operon_admin::installed::InstalledPlugin;
-use operon_core::{
-    k8s::{kind::Name, names},
-    problem::one_line,
-};
-use serde_json::Value;
+use operon_core::problem::one_line;
 
 use crate::{
     cluster::{
-        adoption::{Adoption, cleaned, stored_form},
         args::{self, ObjectArgs},
+        arrivals::{Arrival, Arrivals},
     },
     input::files,
     output::print,
@@ -24,15 +19,27 @@ use crate::{
 #[derive(clap::Args)]
 #[command(
     after_help = "It shows what would change, and asks before it writes. See docs/migrating.md for what to do first.\n\n\
-    Examples:\n  operon adopt -f apps/ --dry-run\n  operon adopt dotnetapp/orders -n shop"
+    Examples:\n  operon adopt --helm -A --dry-run\n  operon adopt -f apps/ --dry-run\n  operon adopt dotnetapp/orders -n shop"
 )]
 pub struct Args {
-    /// A parent that exists, and whose children's names are taken
-    #[arg(value_name = "KIND/NAME", required_unless_present = "files")]
+    /// A parent that exists, and whose children's names are taken. With --helm, the name of a release
+    #[arg(value_name = "KIND/NAME", required_unless_present_any = ["files", "helm"])]
     objects: Vec<String>,
     /// Parents, which are created if need be: a file, a folder, or `-` for stdin. May be repeated
     #[arg(short, long = "filename", value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Make a parent of each Helm release whose chart a Plugin serves
+    #[arg(long, conflicts_with = "files")]
+    helm: bool,
+    /// Take the releases of every namespace
+    #[arg(short = 'A', long, requires = "helm")]
+    all_namespaces: bool,
+    /// Take the releases for this Plugin alone. One that is named needn't be of the same chart
+    #[arg(long, value_name = "NAME", requires = "helm")]
+    plugin: Option<String>,
+    /// Only print the releases' parents, for Git. They hold the values, and any password among those
+    #[arg(long, requires = "helm", conflicts_with_all = ["dry_run", "yes"])]
+    print: bool,
     /// Only show what would change
     #[arg(long)]
     dry_run: bool,
@@ -42,7 +49,7 @@ pub struct Args {
     /// A field manager whose fields are to stay its own, such as a controller that adds annotations. May be repeated
     #[arg(long, value_name = "NAME")]
     keep_manager: Vec<String>,
-    /// Adopt even where that changes a replica count, or what a Service reaches
+    /// Adopt even where that changes a replica count, a release's Secret, or what a Service reaches
     #[arg(long)]
     allow_disruption: bool,
     #[command(flatten)]
@@ -51,79 +58,47 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     let (cluster, namespace) = args.cluster.connect().await?;
-    let mut plugins = HashMap::new();
-    for (name, _) in InstalledPlugin::all(&cluster).await? {
-        plugins.insert(name.clone(), InstalledPlugin::named(&cluster, &name).await?);
+    let plugins = Arrivals::plugins(&cluster).await?;
+    let mut arrivals = Arrivals::new(&plugins, &namespace, &args.keep_manager);
+    if args.helm {
+        let namespace = if args.all_namespaces { "" } else { &namespace };
+        arrivals.add_releases(&cluster, namespace, &args.objects, args.plugin.as_deref()).await?;
     }
-    let server_of =
-        |object: &Value| plugins.values().find(|installed| installed.kind().is_ok_and(|kind| kind.describes(object)));
-    let mut wanted = Vec::new();
-    for argument in &args.objects {
+    for argument in args.objects.iter().filter(|_| !args.helm) {
         let (kind, name) = args::kind_and_name(argument, &namespace)?;
-        wanted.push(InstalledPlugin::of_kind(&cluster, kind).await?.parent(&name).await?.value());
+        arrivals.add(&InstalledPlugin::of_kind(&cluster, kind).await?.parent(&name).await?.value())?;
     }
     if !args.files.is_empty() {
-        let parents = files::objects(&args.files, |object| server_of(object).is_some(), "parent that a Plugin serves")?;
-        wanted.extend(parents.into_iter().map(|document| document.value));
-    }
-
-    let (mut loaded, mut plans, mut refused) = (HashMap::new(), Vec::new(), 0);
-    for given in wanted {
-        let installed = server_of(&given).context("no Plugin serves it")?;
-        let body = cleaned(&given, installed.kind()?.namespaced.then_some(&namespace));
-        let title = format!("{} {}", installed.kind()?.name, Name::of(&body));
-        if !loaded.contains_key(&installed.name) {
-            loaded.insert(installed.name.clone(), installed.all_loaded().await?);
+        let is_served = |object: &_| arrivals.server_of(object).is_some();
+        for parent in files::objects(&args.files, is_served, "parent that a Plugin serves")? {
+            arrivals.add(&parent.value)?;
         }
-        let planned = async {
-            let (parent, exists) = stored_form(installed, &body).await?;
-            let revision =
-                installed.revision_of(&parent.name).and_then(|revision| loaded[&installed.name].get(&revision.id));
-            if parent.is_paused() {
-                eprintln!("note: {title} is paused, and takes its children only once {} is removed", names::PAUSED);
-            }
-            anyhow::Ok((
-                Adoption::plan(
-                    installed,
-                    revision.context("no revision serves it yet")?,
-                    &parent.into(),
-                    &args.keep_manager,
-                )
-                .await?,
-                exists,
-            ))
-        };
-        let lines = match planned.await {
-            Err(error) => {
-                refused += 1;
-                vec![format!("refused: {error:#}")]
-            }
-            Ok((adoption, _)) if adoption.is_empty() => vec!["nothing to adopt".into()],
-            Ok((adoption, exists)) => {
-                let verdict = if args.allow_disruption { "warning" } else { "refused" };
-                let disruptions = adoption.disruptions.iter().map(|why| format!("{verdict}: {why}"));
-                let lines = adoption.preview.iter().cloned().chain(disruptions).collect();
-                if args.allow_disruption || adoption.disruptions.is_empty() {
-                    plans.push((title.clone(), adoption, (!exists).then_some(body)));
-                } else {
-                    refused += 1;
-                }
-                lines
-            }
-        };
-        print::line(one_line(&title))?;
-        lines.iter().try_for_each(|line| print::line(format_args!("  {}", one_line(line))))?;
+    }
+    if args.print {
+        return print::yaml(arrivals.parents());
     }
 
-    if !args.dry_run && !plans.is_empty() {
-        confirm(args.yes, plans.len())?;
-        for (title, adoption, new) in &plans {
-            let outcome = adoption.carry_out(new.as_ref()).await;
+    let all = arrivals.plan().await?;
+    if args.helm {
+        Arrival::summary(&all, args.allow_disruption).iter().try_for_each(|line| print::line(one_line(line)))?;
+    }
+    for arrival in &all {
+        print::line(one_line(&arrival.title))?;
+        arrival
+            .preview(args.allow_disruption)
+            .iter()
+            .try_for_each(|line| print::line(format_args!("  {}", one_line(line))))?;
+    }
+    let mut refused = all.iter().filter(|arrival| arrival.is_refused(args.allow_disruption)).count();
+    let going =
+        Vec::from_iter(all.iter().filter(|arrival| arrival.has_work() && !arrival.is_refused(args.allow_disruption)));
+    if !args.dry_run && !going.is_empty() {
+        confirm(args.yes, going.len())?;
+        for arrival in going {
+            let outcome = arrival.carry_out().await;
             refused += usize::from(outcome.is_err());
-            print::line(one_line(
-                &outcome
-                    .map_or_else(|error| format!("{title} is as it was: {error:#}"), |()| format!("{title} adopted")),
-            ))?;
+            let said = outcome.map_or_else(|error| format!("{error:#}"), |()| "adopted".into());
+            print::line(one_line(&format!("{} {said}", arrival.title)))?;
         }
     }
     anyhow::ensure!(refused == 0, "{refused} of the parents can't adopt their objects, and those are untouched");

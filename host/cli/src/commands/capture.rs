@@ -11,6 +11,7 @@ use operon_core::{
         kind::{Kind, Name},
         object::Live,
     },
+    revision::stored,
     simulation::{Simulation, Store},
 };
 use operon_kit::{
@@ -65,6 +66,8 @@ pub async fn run(args: Args) -> Result<()> {
     }
     let (disguise, mut settings) = (Disguise::of(&observed, first.output.as_deref()), Value::Object(config));
     disguise.cover(&mut settings);
+    let settings =
+        Value::from(component.with_parts(&settings.as_object().cloned().unwrap_or_default(), stored::inline));
     let plugin = PluginUnderTest::new(component.program(&settings.as_object().cloned().unwrap_or_default())?);
     let case = capture::case(&parent, &observed, &disguise, Rc::new(plugin), &loaded.rules)?;
 

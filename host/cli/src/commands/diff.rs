@@ -38,6 +38,7 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<bool> {
     let cluster = args.cluster.open().await?;
     let candidate = Installation::for_cluster(&cluster, &args.plugin, args.name, args.plugin.config()?).await?;
+    candidate.check_supported()?;
     let mut installed = InstalledPlugin::named(&cluster, &candidate.name).await?;
     let spec = candidate.config.over(installed.spec.as_ref())?;
     installed.spec = Some(spec);

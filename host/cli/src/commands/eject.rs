@@ -1,8 +1,8 @@
-use anyhow::Result;
+use anyhow::{Context, Result};
 use operon_admin::installed::InstalledPlugin;
 use operon_core::{
     k8s::{kind::Kind, names, object::Live},
-    migrate::handover,
+    migrate::{handover, helm},
 };
 
 use crate::{
@@ -31,6 +31,9 @@ pub struct Args {
     /// Print Secrets too, with their values. They are freed either way
     #[arg(long)]
     with_secrets: bool,
+    /// Only print the values that Helm needs in order to render a chart's parent as it is
+    #[arg(long, requires = "object", conflicts_with_all = ["dry_run", "with_secrets"])]
+    values: bool,
     #[command(flatten)]
     cluster: ObjectArgs,
 }
@@ -50,6 +53,11 @@ pub async fn run(args: Args) -> Result<()> {
             (installed, parents)
         }
     };
+    if args.values {
+        let revision = installed.revision_of(&parents[0].name).filter(|_| installed.serves_chart());
+        let (_, config) = installed.load(revision.context("--values goes with the parent of a chart")?).await?;
+        return print::yaml([&helm::values(&config.into(), &parents[0].part("spec"))]);
+    }
     let (kind, manager) = (installed.kind()?, names::manager(&installed.name));
     if !args.dry_run {
         ejection::pause(&installed, &parents).await?;

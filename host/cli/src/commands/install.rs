@@ -1,8 +1,8 @@
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, bail};
-use operon_core::revision::trust::Proof;
-use serde_json::json;
+use operon_core::{json::text, problem::one_line, revision::trust::Proof};
+use serde_json::{Value, json};
 
 use crate::{
     cluster::{
@@ -17,7 +17,7 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "Without --config, a Plugin that exists keeps its config. If the file is a Plugin, its \
     rollout, grants and limits are taken too.\n\n\
-    Examples:\n  operon install builtin:dotnetapp --config defaults.yaml --wait\n  operon install site.wasm --dry-run > site.yaml")]
+    Examples:\n  operon install chart:./golden --wait\n  operon install builtin:dotnetapp --config defaults.yaml --wait\n  operon install site.wasm --dry-run > site.yaml")]
 pub struct Args {
     #[command(flatten)]
     plugin: PluginArgs,
@@ -42,6 +42,9 @@ pub struct Args {
     /// Leave the CRD out of that YAML, so that only the host changes it, after its checks
     #[arg(long, requires = "dry_run")]
     no_crd: bool,
+    /// Only print the objects that an admin has to apply beside the plugin, such as a chart's crds/
+    #[arg(long, conflicts_with_all = ["dry_run", "wait"])]
+    prerequisites: bool,
     /// Print values for Operon's Helm chart in place of that YAML
     #[arg(long, requires = "dry_run", conflicts_with = "watched")]
     helm_values: bool,
@@ -53,6 +56,9 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     let (config, name) = (args.plugin.config()?, args.name.clone());
+    if args.prerequisites {
+        return print::yaml(&args.plugin.configured().await?.2.description.prerequisites);
+    }
     if args.dry_run {
         let config = config.unwrap_or_default();
         let installation = Installation::new(args.plugin.load(config.over(None)?.limits).await?, name, config)?;
@@ -77,6 +83,17 @@ pub async fn run(args: Args) -> Result<()> {
 impl Args {
     /// Adds to the source what only the host needs.
     fn complete(&self, mut installation: Installation) -> Result<Installation> {
+        installation.check_supported()?;
+        let prerequisites = &installation.program.description.prerequisites;
+        if !prerequisites.is_empty() {
+            let title = |object: &Value| format!("{} {}", text(&object["kind"]), text(&object["metadata"]["name"]));
+            eprintln!(
+                "note: an admin has to apply these, which Operon never writes:\n  {}\nTo do that, run: operon install {} \
+                 --prerequisites | kubectl apply --server-side -f -",
+                Vec::from_iter(prerequisites.iter().map(|object| one_line(&title(object)))).join("\n  "),
+                installation.component.label
+            );
+        }
         let source = &mut installation.component.source;
         if let Some(path) = &self.signature {
             let signature = Proof::blob_signature(&files::text(path)?);

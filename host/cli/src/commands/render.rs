@@ -39,11 +39,15 @@ enum Format {
 }
 
 pub async fn run(args: &Args) -> Result<()> {
-    let (_, config, program) = args.plugin.configured().await?;
+    let (component, config, program) = args.plugin.configured().await?;
     let plugin = PluginUnderTest::new(program);
     let mut rules = Rules::new(&plugin.program.description.name, &args.namespace).under(Some(&config.over(None)?));
     // Printing a child takes no right. And with no cluster, any namespace may have the labels that a grant asks for.
     rules.grants.cluster_scoped = true;
+    if component.is_chart() {
+        (rules.is_printing, rules.max_children) = (true, usize::MAX);
+        rules.grants.namespaces.0.push("*".into());
+    }
     rules.grants.namespaces.0.extend(args.grant_namespace.clone());
     for granted in [&mut rules.grants.namespaces, &mut rules.grants.read_namespaces] {
         let is_by_labels = granted.selectors().next().is_some();

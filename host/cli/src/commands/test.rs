@@ -17,7 +17,7 @@ use crate::{
 #[command(after_help = "In a project it builds the plugin if need be, and runs the cases in tests/.\n\n\
     Examples:\n  operon test\n  operon test --update\n  operon test plugin.wasm cases/ --junit report.xml")]
 pub struct Args {
-    /// A .wasm file, builtin:NAME, oci://REF or a project's folder; then files or folders of cases, or `-`
+    /// A .wasm file, builtin:NAME, oci://REF, chart:PATH or a project's folder; then files or folders of cases, or `-`
     #[arg(value_name = "[PLUGIN] [CASES]")]
     arguments: Vec<String>,
     /// The config of each case that has none

@@ -10,7 +10,10 @@ use operon_core::{
     json,
     k8s::{kind::Kind, schema},
     problem::Problem,
-    revision::plugin::{self, Spec},
+    revision::{
+        plugin::{self, Spec},
+        stored,
+    },
 };
 use serde_json::{Map, Value, json};
 
@@ -23,6 +26,8 @@ pub struct Config {
     pub document: Option<Document>,
     /// If the file is a Plugin: the members of its spec beside the source and the config.
     pub terms: Map<String, Value>,
+    /// JSON pointers to the nulls that the settings had.
+    nulls: Vec<String>,
 }
 
 impl Config {
@@ -55,12 +60,25 @@ impl Config {
     }
 
     pub fn of(mut document: Document) -> Result<Self> {
+        let nulls = json::nulls(&document.value);
         // The API server drops them from a Plugin, and a revision is a digest of what is stored.
         json::drop_nulls(&mut document.value);
         let settings = document.value.as_object().cloned();
         let settings =
             settings.with_context(|| format!("{}: a config must be a map of settings", document.place("")))?;
-        Ok(Self { settings, document: Some(document), terms: Map::new() })
+        Ok(Self { settings, document: Some(document), terms: Map::new(), nulls })
+    }
+
+    /// The settings as a Plugin of this component has them. Among a chart's values a null deletes a default, so those
+    /// are listed.
+    pub fn settings_for(&self, component: &Component) -> Map<String, Value> {
+        let mut settings = component.with_parts(&self.settings, stored::reference);
+        let is_value = |pointer: &&String| ["/values/", "/enforce/"].iter().any(|start| pointer.starts_with(start));
+        let nulls = Vec::from_iter(self.nulls.iter().filter(is_value));
+        if component.is_chart() && !nulls.is_empty() {
+            settings.insert("nulls".into(), json!(nulls));
+        }
+        settings
     }
 
     /// A Plugin's spec with this file's terms in place of its own.
@@ -73,8 +91,11 @@ impl Config {
     /// The error says where in its file the config is wrong.
     pub fn applied_to(&self, component: &Component) -> Result<Program, Problem> {
         let label = &component.label;
-        component.program(&self.settings).map_err(|error| {
+        component.program(&self.settings_for(component)).map_err(|error| {
             let message = match (&error, &self.document) {
+                (LoadError::Config(fault), _) if component.is_chart() && fault.field == "the chart is refused" => {
+                    format!("{label}: {}", fault.message)
+                }
                 (LoadError::Config(fault), Some(document)) => {
                     document.explain(&format!("{label} refuses its config: "), fault)
                 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use operon_admin::{
+    builtins,
     component::{Component, MAX_COMPONENT},
     sandbox,
 };
@@ -12,11 +13,11 @@ use operon_core::{
     guest::{limits::Limits, program::Program},
 };
 
-use crate::input::{config::Config, files, registry::RegistryArgs};
+use crate::input::{chart, config::Config, files, registry::RegistryArgs};
 
 #[derive(clap::Args)]
 pub struct PluginArgs {
-    /// A .wasm file, builtin:NAME or oci://REF
+    /// A .wasm file, builtin:NAME, oci://REF, or a Helm chart as chart:PATH or chart:oci://REF
     #[arg(value_name = "PLUGIN")]
     plugin: String,
     /// The plugin's config, or a Plugin that has one, as YAML or JSON
@@ -35,9 +36,10 @@ impl PluginArgs {
         load(&self.plugin, &self.registry, limits).await
     }
 
-    /// The component, and what it makes of its config, under the default limits.
+    /// The component, and what it makes of its config, under the limits that the config's file has.
     pub async fn configured(&self) -> Result<(Component, Config, Program)> {
-        let (component, config) = (self.load(Limits::default()).await?, self.config()?.unwrap_or_default());
+        let config = self.config()?.unwrap_or_default();
+        let component = self.load(config.over(None)?.limits).await?;
         let program = config.applied_to(&component)?;
         Ok((component, config, program))
     }
@@ -45,7 +47,8 @@ impl PluginArgs {
 
 /// Whether a command's argument names a plugin, and not some other file.
 pub fn is_named_by(argument: &str) -> bool {
-    argument.ends_with(".wasm") || ["builtin:", "oci://", "sha256:"].iter().any(|scheme| argument.starts_with(scheme))
+    argument.ends_with(".wasm")
+        || ["builtin:", "chart:", "oci://", "sha256:"].iter().any(|scheme| argument.starts_with(scheme))
 }
 
 pub async fn load(plugin: &str, registry: &RegistryArgs, limits: Limits) -> Result<Component> {
@@ -56,6 +59,13 @@ pub async fn load(plugin: &str, registry: &RegistryArgs, limits: Limits) -> Resu
     if let Some(name) = plugin.strip_prefix("builtin:") {
         return Component::builtin(name);
     }
+    if let Some(place) = plugin.strip_prefix("chart:") {
+        let (archive, mut component) =
+            (chart::archive(place, registry).await?, Component::builtin(builtins::CHART)?.under(limits)?);
+        component.label = plugin.into();
+        component.parts.insert("chart".into(), archive);
+        return Ok(component);
+    }
     let Some(reference) = plugin.strip_prefix("oci://") else { return load_file(Path::new(plugin), limits) };
     let (bytes, source) =
         registry.pull(reference, MAX_COMPONENT).await.with_context(|| format!("can't pull {plugin}"))?;
@@ -63,7 +73,8 @@ pub async fn load(plugin: &str, registry: &RegistryArgs, limits: Limits) -> Resu
 }
 
 pub fn load_file(path: &Path, limits: Limits) -> Result<Component> {
-    let bytes = files::bytes(path, MAX_COMPONENT).context("PLUGIN is a .wasm file, builtin:NAME or oci://REF")?;
+    let bytes =
+        files::bytes(path, MAX_COMPONENT).context("PLUGIN is a .wasm file, builtin:NAME, oci://REF or chart:PATH")?;
     Component::of_bytes(&files::label(path), bytes, limits)
 }
 

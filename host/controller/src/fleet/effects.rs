@@ -165,7 +165,8 @@ impl Effects for ClusterEffects<'_> {
             SystemRandom::new().fill(&mut bytes).expect("the system has a source of randomness");
             bytes
         };
-        recipe.draw(std::iter::repeat_with(block).flatten())
+        let draw = || recipe.draw(std::iter::repeat_with(block).flatten(), self.now());
+        if recipe.is_slow() { tokio::task::block_in_place(draw) } else { draw() }
     }
 
     fn follow(&mut self, queries: &[(String, Query)]) {

@@ -34,7 +34,6 @@ use operon_core::{
     guest::program::Program,
     k8s::{
         kind::{Kind, Name},
-        names,
         object::Object,
     },
     reconcile,
@@ -177,24 +176,24 @@ impl Fleet {
     }
 
     /// Watches children of exactly these kinds. A watch that is running goes on.
-    pub fn watch_children(&self, kinds: &[Kind]) {
+    pub fn watch_children(&self, kinds: &[Kind], selector: &str) {
         let mut children = self.children.write();
         children.retain(|watch| kinds.contains(&watch.kind));
         for kind in kinds {
             if children.iter().all(|watch| watch.kind != *kind) {
-                children.push(Arc::new(self.watch_child_kind(kind)));
+                children.push(Arc::new(self.watch_child_kind(kind, selector)));
             }
         }
     }
 
-    fn watch_child_kind(&self, kind: &Kind) -> Watch {
+    fn watch_child_kind(&self, kind: &Kind, selector: &str) -> Watch {
         let parent_kind = self.parents.kind.clone();
         let enqueue = enqueuer(&self.shared, &self.queue, move |child| child.parent_name(&parent_kind));
         let (changed, queue, parents) =
             (self.shared.own_watches.changed.clone(), self.queue.clone(), self.parents.clone());
         let (is_job, leadership, departed) =
             (kind.is(&Kind::JOB), self.shared.leadership.clone(), self.departed_jobs.clone());
-        let filter = Filter::labelled("", format!("{}={}", names::MANAGED_BY, self.api.manager()));
+        let filter = Filter::labelled("", selector);
         Watch::start(&self.api, kind, filter, self.shared.tuning.watch_timeout, move |cache, notice| match notice {
             // Parents with no child of this kind have been waiting for it too.
             Notice::Synced => {

@@ -33,7 +33,7 @@ impl Access {
     /// A kind that is only lacking may come with its CRD, and holds up just the parents that need it.
     pub async fn check_kinds(&self, reach: &Reach) -> Result<(), Problem> {
         let mut discovery = Discovery::default();
-        let asked = discovery.ask(&self.accounts.own, reach.kinds()).await;
+        let asked = discovery.ask(&self.accounts.own, reach.kinds(), false).await;
         asked.map_err(|error| error.problem("look up the cluster's kinds"))?;
         let mistake = reach.kinds().find_map(|kind| discovery.mistake(kind));
         mistake.map_or(Ok(()), |mistake| Err(Problem::new(Reason::UnknownKind, mistake)))

@@ -135,7 +135,7 @@ impl FleetRunner {
         let fleet = running.fleet.clone();
         let mut served = ledger.watched_kinds();
         served.retain(|kind| !self.kinds.known.lacks(kind));
-        fleet.watch_children(&served);
+        fleet.watch_children(&served, &ledger.children_selector(&self.plugin));
         let proposed = ledger.candidate.iter().filter(|one| one.parent == crd.kind).map(|one| &one.revision);
         let attached = ledger.in_use().chain(proposed).filter_map(|revision| revision.attach.clone());
         let subjects = attached.filter(|attach| !self.kinds.known.lacks(&attach.kind)).map(Interest::Subjects);

@@ -11,11 +11,12 @@ use operon_core::{
     revision::{
         ledger::{Code, Revision},
         plugin::{Builtin, Spec},
+        stored,
         trust::Key,
     },
 };
 use operon_sandbox::Sandbox;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::held_blobs::HeldBlobs;
 use crate::runtime::calls::CallSlots;
@@ -51,14 +52,14 @@ impl Loader {
     pub async fn candidate(self: Arc<Self>, spec: Spec, known: Option<Code>) -> Result<Candidate, Problem> {
         let (component, code) = self.fetch(&spec.source, known, &spec.limits).await?;
         let config = config_text(&spec);
-        let program = self.program(component.clone(), Value::Object(spec.config.clone()), spec.limits).await?;
+        let program = self.program(component.clone(), spec.config.clone(), spec.limits).await?;
         for bytes in [component, config.clone().into()] {
             self.held.add(bytes.clone()).await;
             store::write(&self.api, &self.namespace, bytes)
                 .await
                 .map_err(|error| error.problem("store the revision"))?;
         }
-        Ok(Candidate { revision: Revision::new(code, Digest::of(config), &program.description), program })
+        Ok(Candidate { revision: Revision::of(code, Digest::of(config), &program), program })
     }
 
     /// `config` is the spec's, which saves a read when it is the revision's too.
@@ -99,15 +100,22 @@ impl Loader {
     async fn program(
         self: &Arc<Self>,
         component: Bytes,
-        config: Value,
+        mut config: Map<String, Value>,
         limits: Limits,
     ) -> Result<Arc<Program>, Problem> {
+        let mut parts = Vec::new();
+        for (name, digest) in stored::parts(&config) {
+            config.insert(name, stored::inline(&self.read(&digest, stored::MAX_BYTES).await?));
+            parts.push(digest);
+        }
         let compiler = self.clone();
         let guest = blocking(move || compiler.sandbox.load(&component, limits)).await.map_err(|error| match error {
             // The machine's trouble, which may pass, and not the component's.
             operon_sandbox::Error::Helper { .. } => Problem::new(Reason::SourceUnavailable, error),
             _ => Problem::new(Reason::InvalidComponent, error),
         })?;
-        Ok(Arc::new(self.calls.run(move || Program::new(guest, &config)).await?))
+        let mut program = self.calls.run(move || Program::new(guest, &config.into())).await?;
+        program.stored = parts;
+        Ok(Arc::new(program))
     }
 }

@@ -74,7 +74,7 @@ impl Supervisor {
         evolution::check_kind(described, &installed)?;
         self.shared.access.check_kinds(&wanted.reach()).await?;
         self.shared.access.check_rights(&self.name, &described.kind, &wanted.reach()).await?;
-        let parents = self.served_parents(&installed.kind, &wanted.kinds).await?;
+        let parents = self.served_parents(&installed.kind, wanted).await?;
         if parents.is_empty() {
             return Ok(false);
         }
@@ -100,14 +100,14 @@ impl Supervisor {
     }
 
     /// The parents that name a revision, or that have children.
-    async fn served_parents(&self, kind: &Kind, child_kinds: &[Kind]) -> Result<Vec<Testimony>, Problem> {
+    async fn served_parents(&self, kind: &Kind, revision: &Revision) -> Result<Vec<Testimony>, Problem> {
         let api = self.shared.access.accounts.of_plugin(&self.name);
         let parents =
             api.list(kind, &Filter::default()).await.map_err(|error| error.problem("list the stored objects"))?;
         let is_silent = |parent: &Object| Record::of(&parent.part("status")).revision.is_none();
         let (ours, mut with_children) =
-            (Filter::labelled("", format!("{}={}", names::MANAGED_BY, api.manager())), HashSet::new());
-        let child_kinds = if parents.iter().any(is_silent) { child_kinds } else { &[] };
+            (Filter::labelled("", names::children_selector(&self.name, revision.own_labels)), HashSet::new());
+        let child_kinds = if parents.iter().any(is_silent) { &revision.kinds[..] } else { &[] };
         for child_kind in child_kinds {
             let children = match api.list_metadata(child_kind, &ours).await {
                 Err(error) if error.is_not_found() => Vec::new(),
@@ -150,7 +150,7 @@ impl Supervisor {
         for id in ids {
             let Some((code, config)) = parts_of(&id, &codes, &configs) else { continue };
             match loader.assemble(code.clone(), config, Some("{}".into()), spec.limits).await {
-                Ok(program) => found.push(Revision::new(code.clone(), config.clone(), &program.description)),
+                Ok(program) => found.push(Revision::of(code.clone(), config.clone(), &program)),
                 Err(problem) if problem.reason.is_transient() => return Err(problem),
                 Err(problem) => tracing::warn!("revision {id} is in the store, but can't be loaded: {problem}"),
             }

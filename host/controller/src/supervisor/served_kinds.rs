@@ -27,11 +27,12 @@ impl ServedKinds {
             is_all_due || !self.known.knows(kind) || (is_due && (self.known.lacks(kind) || doubted.contains(kind)))
         };
         let kinds: Vec<_> = reach.kinds().filter(is_wanted).collect();
-        if kinds.is_empty() && !is_all_due {
+        let lists_all = reach.discovers && (is_all_due || !self.known.knows_all());
+        if kinds.is_empty() && !is_all_due && !lists_all {
             return;
         }
         self.asked = Some(Instant::now());
-        match self.known.ask(api, kinds.into_iter()).await {
+        match self.known.ask(api, kinds.into_iter(), lists_all).await {
             Ok(()) if is_all_due => self.asked_all = self.asked,
             Ok(()) => {}
             Err(error) => tracing::debug!("can't look up the cluster's kinds: {error}"),

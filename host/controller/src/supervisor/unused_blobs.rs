@@ -12,6 +12,7 @@ use operon_core::{
         blob,
         ledger::{self, Ledger},
         plugin::Spec,
+        stored,
     },
 };
 
@@ -50,7 +51,9 @@ async fn unused_chunks(api: &Api, namespace: &str) -> Result<Vec<Object>, Box<dy
         if plugin.annotation(names::RECORDED).is_some() && ledgers.iter().all(|ledger| ledger.name != name) {
             return Err(format!("the ledger {name} is missing").into());
         }
-        used.extend(Spec::of(&plugin)?.source.pinned().map(|digest| blob::label(digest).to_owned()));
+        let spec = Spec::of(&plugin)?;
+        let parts = stored::parts(&spec.config).into_iter().map(|(_, digest)| digest);
+        used.extend(parts.chain(spec.source.pinned().cloned()).map(|digest| blob::label(&digest).to_owned()));
     }
     for ledger in ledgers {
         used.extend(Ledger::read(&ledger)?.blobs().map(|digest| blob::label(digest).to_owned()));

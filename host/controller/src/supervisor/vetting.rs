@@ -228,6 +228,7 @@ impl Supervisor {
         // The CRD, and its objects, can be older than the Plugin.
         let installed = ledger.crd.clone().map(Ok).or(live.as_ref().map(Crd::of_live)).transpose()?;
         installed.iter().try_for_each(|installed| evolution::check_kind(described, installed))?;
+        ledger.check_labels(&program.description)?;
         self.shared.access.check_kinds(&revision.reach()).await?;
         self.shared.access.check_rights(&self.name, &described.kind, &revision.reach()).await?;
         let Some(installed) = installed else { return Ok(described.clone()) };

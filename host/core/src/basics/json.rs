@@ -19,6 +19,16 @@ pub fn drop_nulls(value: &mut Value) {
     }
 }
 
+/// JSON pointers to the null members of maps, but for those inside lists.
+pub fn nulls(value: &Value) -> Vec<String> {
+    let within = |(name, member): (&String, &Value)| {
+        let (step, inner) =
+            (PointerBuf::from_tokens([name]), if member.is_null() { vec![String::new()] } else { nulls(member) });
+        inner.into_iter().map(move |rest| format!("{step}{rest}"))
+    };
+    members(value).flat_map(within).collect()
+}
+
 /// Equality that takes `1.0` for `1`, as the API server stores it.
 pub fn same(a: &Value, b: &Value) -> bool {
     match (a, b) {

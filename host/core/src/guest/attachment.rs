@@ -137,7 +137,8 @@ impl fmt::Display for Attach {
 /// The [`names::LINEAGE`] of the subject's children, if it is itself a plugin's child.
 pub fn lineage(subject: &Object) -> Option<String> {
     let metadata = subject.annotation(names::PARENT).map(|_| subject.part("metadata"))?;
-    let managers = subject.annotation(names::LINEAGE).into_iter().chain(metadata["labels"][names::MANAGED_BY].as_str());
+    let manager = metadata["labels"][names::tracking_label_in(&metadata)].as_str();
+    let managers = subject.annotation(names::LINEAGE).into_iter().chain(manager);
     Some(Vec::from_iter(managers).join(","))
 }
 

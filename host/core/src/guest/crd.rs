@@ -19,6 +19,9 @@ pub const HOST_FIELDS: [&str; 3] = ["observedGeneration", "conditions", "operon"
 pub struct Crd {
     pub kind: Kind,
     spec: Value,
+    /// The plugin checks each spec itself, so the schema may be loosened to keep what is stored.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_loose: bool,
 }
 
 impl Crd {
@@ -50,7 +53,7 @@ impl Crd {
         }
         add_host_status(&mut spec["versions"][0])?;
         add_revision_column(&mut spec["versions"][0]);
-        Ok(Self { kind, spec })
+        Ok(Self { kind, spec, is_loose: false })
     }
 
     /// A CRD that is in the cluster already.

@@ -30,15 +30,32 @@ pub struct Description {
     /// With this, `crd` is that of the attachments.
     pub attach: Option<Attach>,
     pub delegates: Option<Delegation>,
+    /// It sets [`names::MANAGED_BY`] itself, or leaves that out.
+    pub own_labels: bool,
+    /// It is told every version and kind that the cluster serves.
+    pub discovers: bool,
+    /// Objects for the admin to apply.
+    pub prerequisites: Vec<Value>,
+    /// Why `install` refuses it.
+    pub unsupported: Vec<String>,
     /// Whether the schema of the spec may have any.
     has_defaults: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 struct Options {
     attach: Option<Selector>,
     delegates: Option<Delegation>,
+    loose_schema: bool,
+    own_labels: bool,
+    discovers: bool,
+    prerequisites: Vec<Value>,
+    unsupported: Vec<String>,
 }
+
+const OPTIONS: [&str; 7] =
+    ["attach", "delegates", "looseSchema", "ownLabels", "discovers", "prerequisites", "unsupported"];
 
 #[derive(Debug, Clone)]
 pub struct ChildKind {
@@ -54,6 +71,8 @@ pub struct Reach {
     /// The kinds of the subjects that it puts a finalizer on.
     pub holds: Vec<Kind>,
     pub delegates: Vec<Delegation>,
+    /// It takes no right, but more requests.
+    pub discovers: bool,
 }
 
 impl Reach {
@@ -66,6 +85,7 @@ impl Reach {
         self.reads.extend(other.reads);
         self.holds.extend(other.holds);
         self.delegates.extend(other.delegates);
+        self.discovers |= other.discovers;
         self
     }
 
@@ -81,7 +101,8 @@ impl Reach {
 
 impl Description {
     pub fn check(raw: contract::Description) -> Result<Self, String> {
-        let Options { attach, delegates } = contract::read_options(raw.options.as_deref(), &["attach", "delegates"])?;
+        let Options { attach, delegates, loose_schema, own_labels, discovers, prerequisites, unsupported } =
+            contract::read_options(raw.options.as_deref(), &OPTIONS)?;
         delegates.iter().try_for_each(Delegation::check)?;
         if !names::is_plugin_name(&raw.name) {
             return Err(format!(
@@ -102,10 +123,11 @@ impl Description {
                 kind.api_version, kind.name
             ));
         }
-        let (attach, crd) = match attach {
+        let (attach, mut crd) = match attach {
             Some(selector) => Attach::check(&raw.name, &raw.crd, selector).map(|(attach, crd)| (Some(attach), crd))?,
             None => (None, Crd::check(&raw.crd).map_err(|why| format!("its CRD {why}"))?),
         };
+        crd.is_loose = loose_schema;
         if crd.kind.is_attachment() && attach.is_none() {
             return Err(format!("its CRD is in the group {}, which is the host's", names::ATTACHED_GROUP));
         }
@@ -136,6 +158,10 @@ impl Description {
             config_schema,
             attach,
             delegates,
+            own_labels,
+            discovers,
+            prerequisites,
+            unsupported,
             has_defaults,
         })
     }
@@ -150,7 +176,12 @@ impl Description {
     }
 
     pub fn reach(&self) -> Reach {
-        let own = Reach { writes: self.child_kinds(), reads: self.reads.clone(), ..Reach::default() };
+        let own = Reach {
+            writes: self.child_kinds(),
+            reads: self.reads.clone(),
+            discovers: self.discovers,
+            ..Reach::default()
+        };
         own.with(self.attach.as_ref(), self.finalizes, self.delegates.as_ref())
     }
 

@@ -8,6 +8,7 @@ pub mod delegation;
 pub mod description;
 pub mod entries;
 pub mod grants;
+mod keys;
 pub mod limits;
 pub mod needs;
 pub mod observed;

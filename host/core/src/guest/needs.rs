@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+use serde::Deserialize;
+use serde_json::json;
+
 use crate::{
     guest::{contract, description::Description, rules::Rules, secrets::Recipe},
     k8s::{
@@ -13,9 +16,9 @@ use crate::{
 };
 
 const MAX_OBJECTS: usize = 128;
-const MAX_SECRETS: usize = 32;
+const MAX_SECRETS: usize = 128;
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Needs {
     /// By the plugin's key.
     pub objects: Vec<(String, Query)>,
@@ -37,12 +40,70 @@ pub enum Match {
     Labels(Selector),
 }
 
+/// Requests as JSON, by which `render` and `finalize` ask for what they couldn't know of beforehand.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Asked {
+    objects: Vec<AskedObject>,
+    secrets: Vec<AskedSecret>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+struct AskedObject {
+    key: String,
+    api_version: String,
+    kind: String,
+    namespace: Option<String>,
+    name: Option<String>,
+    labels: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+struct AskedSecret {
+    name: String,
+    length: u32,
+    alphabet: Option<String>,
+    keep_after_parent: bool,
+    rsa_bits: Option<u32>,
+}
+
+impl From<Asked> for contract::Requests {
+    fn from(asked: Asked) -> Self {
+        let object = |AskedObject { key, api_version, kind, namespace, name, labels }| {
+            let selection = name.map_or(contract::Selection::Labels(labels), contract::Selection::Name);
+            contract::ObjectRequest { key, api_version, kind, namespace, selection, options: None }
+        };
+        let secret = |AskedSecret { name, length, alphabet, keep_after_parent, rsa_bits }| {
+            let options = Some(json!({ "rsaBits": rsa_bits }).to_string());
+            contract::SecretRequest { name, length, alphabet, keep_after_parent, options }
+        };
+        let objects = asked.objects.into_iter().map(object).collect();
+        Self { objects, secrets: asked.secrets.into_iter().map(secret).collect(), options: None }
+    }
+}
+
 impl Needs {
+    pub fn is_empty(&self) -> bool {
+        self.objects.is_empty() && self.secrets.is_empty()
+    }
+
+    /// Fails unless there is something new among `more`, so that asking comes to an end.
+    pub fn add(&mut self, mut more: Self) -> Result<(), String> {
+        more.objects.retain(|(key, _)| self.objects.iter().all(|(earlier, _)| earlier != key));
+        more.secrets.retain(|recipe| self.secrets.iter().all(|earlier| earlier.name != recipe.name));
+        if more.is_empty() {
+            return Err("it asks again for what it has been given".into());
+        }
+        self.objects.extend(more.objects);
+        self.secrets.extend(more.secrets);
+        check_counts(self.objects.len(), self.secrets.len())
+    }
+
     pub fn check(raw: contract::Requests, parent: &Name, plugin: &Description, rules: &Rules) -> Result<Self, String> {
         contract::check_options(raw.options.as_deref())?;
-        if raw.objects.len() > MAX_OBJECTS || raw.secrets.len() > MAX_SECRETS {
-            return Err(format!("it makes more than {MAX_OBJECTS} requests for objects, or {MAX_SECRETS} for secrets"));
-        }
+        check_counts(raw.objects.len(), raw.secrets.len())?;
         let mut needs = Self::default();
         for request in raw.objects {
             let key = request.key.clone();
@@ -67,6 +128,13 @@ impl Needs {
         }
         Ok(needs)
     }
+}
+
+fn check_counts(objects: usize, secrets: usize) -> Result<(), String> {
+    if objects > MAX_OBJECTS || secrets > MAX_SECRETS {
+        return Err(format!("it makes more than {MAX_OBJECTS} requests for objects, or {MAX_SECRETS} for secrets"));
+    }
+    Ok(())
 }
 
 impl Query {

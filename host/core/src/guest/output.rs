@@ -12,6 +12,7 @@ use crate::{
         description::Description,
         entries,
         limits::MAX_DEPTH,
+        needs::Needs,
         rules::Rules,
         secrets,
     },
@@ -33,6 +34,8 @@ pub struct Output {
     pub pending: BTreeMap<String, String>,
     /// By catalog key.
     pub catalog: BTreeMap<String, String>,
+    /// If it asks for anything, it is void until that has been given.
+    pub needs: Needs,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -126,7 +129,9 @@ impl Output {
         if let Some(twin) = self.children.iter().find(|earlier| earlier.address == address) {
             return Err(format!("{address} is also the child `{}`", twin.key));
         }
-        check_metadata(&object, rules)?;
+        if !rules.is_printing {
+            check_metadata(&object, description, rules)?;
+        }
         if description.generates_secrets && address == secrets::address(parent, &rules.plugin) {
             return Err(format!("{address} is where the host keeps generated secrets"));
         }
@@ -185,12 +190,18 @@ fn address(object: &Value, parent: &Name, description: &Description, rules: &Rul
         return Err("it needs an apiVersion and a kind".into());
     }
     let declared = description.writes.iter().map(|child| &child.kind);
+    let metadata = &object["metadata"];
+    let undeclared = rules.is_printing.then(|| Kind {
+        api_version: api_version.to_owned().into(),
+        name: kind_name.to_owned().into(),
+        plural: kind_name.to_lowercase().into(),
+        namespaced: metadata.get("namespace").is_some(),
+    });
     let kind = declared
-        .into_iter()
+        .chain(&undeclared)
         .find(|kind| kind.api_version == api_version && kind.name == kind_name)
         .ok_or_else(|| format!("the plugin doesn't declare the kind {api_version} {kind_name}"))?;
 
-    let metadata = &object["metadata"];
     if metadata.get("generateName").is_some() {
         return Err("generateName would make a new object on every retry; give it a name".into());
     }
@@ -216,7 +227,7 @@ fn address(object: &Value, parent: &Name, description: &Description, rules: &Rul
     Ok(Address { kind: kind.clone(), name: Name::new(namespace, name) })
 }
 
-fn check_metadata(object: &Value, rules: &Rules) -> Result<(), String> {
+fn check_metadata(object: &Value, description: &Description, rules: &Rules) -> Result<(), String> {
     for (field, value) in json::members(&object["metadata"]) {
         match field.as_str() {
             "name" | "namespace" => {}
@@ -227,7 +238,9 @@ fn check_metadata(object: &Value, rules: &Rules) -> Result<(), String> {
                 if let Some((key, _)) = json::members(value).find(|(_, value)| !value.is_string()) {
                     return Err(format!("the value of {key} in metadata.{field} isn't a string"));
                 }
-                if let Some((key, _)) = json::members(value).find(|(key, _)| key.starts_with(names::PREFIX)) {
+                if let Some((key, _)) =
+                    json::members(value).find(|(key, _)| key.starts_with(names::PREFIX) && *key != names::RUN)
+                {
                     return Err(format!("{key} in metadata.{field} is the host's to set"));
                 }
             }
@@ -240,7 +253,7 @@ fn check_metadata(object: &Value, rules: &Rules) -> Result<(), String> {
     }
     let manager = names::manager(&rules.plugin);
     match object["metadata"]["labels"].get(names::MANAGED_BY) {
-        Some(label) if *label != manager => {
+        Some(label) if *label != manager && !description.own_labels => {
             Err(format!("the label {} must be {manager}, or be left out", names::MANAGED_BY))
         }
         _ => Ok(()),
@@ -248,6 +261,11 @@ fn check_metadata(object: &Value, rules: &Rules) -> Result<(), String> {
 }
 
 impl Child {
+    /// The value of [`names::RUN`].
+    pub fn run(&self) -> Option<&str> {
+        self.object["metadata"]["annotations"][names::RUN].as_str()
+    }
+
     /// Why it is refused, if it is [abroad](Output::abroad) with no grant.
     pub fn ungranted(&self) -> String {
         format!(
@@ -267,7 +285,13 @@ impl Child {
             json::remove(object, "/metadata/namespace");
         }
         let metadata = &mut object["metadata"];
-        metadata["labels"][names::MANAGED_BY] = names::manager(&rules.plugin).into();
+        // Only an output that is being printed gets here with anything else there.
+        for field in ["labels", "annotations"] {
+            if !metadata[field].is_object() {
+                metadata[field] = Map::new().into();
+            }
+        }
+        metadata["labels"][names::tracking_label(description.own_labels)] = names::manager(&rules.plugin).into();
         metadata["annotations"][names::KEY] = self.key.as_str().into();
         metadata["annotations"][names::PARENT] = names::parent(&description.crd.kind, parent).into();
         if let Some(keep) = self.keep.annotation() {

@@ -3,9 +3,10 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::{
+    digest::Digest,
     fault::Fault,
     guest::{
         assessment::Assessment,
@@ -13,7 +14,7 @@ use crate::{
         contract::{self, Call, Failure, Guest, Input, LogLine},
         delegation::Delegation,
         description::Description,
-        needs::Needs,
+        needs::{Asked, Needs},
         observed::Observed,
         output::{Child, Output},
         redact::Redactor,
@@ -34,6 +35,8 @@ pub struct Program {
     guest: Arc<dyn Guest>,
     config: String,
     pub description: Description,
+    /// The parts of its config that are stored apart from it.
+    pub stored: Vec<Digest>,
 }
 
 /// What calls leave behind besides their results.
@@ -61,9 +64,10 @@ pub struct Cleanup {
     pub remove: Vec<String>,
 }
 
-#[derive(Deserialize)]
-struct CleanupOptions {
-    #[serde(default)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct OutputOptions {
+    needs: Asked,
     remove: Vec<String>,
 }
 
@@ -96,7 +100,12 @@ impl Program {
             Failure::Invalid(why) | Failure::Retry(why) => LoadError::Config(Fault::said_by_plugin(&why)),
             Failure::Trap(why) => LoadError::Trap(why),
         })?;
-        Ok(Self { description: Description::check(raw).map_err(LoadError::Description)?, guest, config })
+        Ok(Self {
+            description: Description::check(raw).map_err(LoadError::Description)?,
+            guest,
+            config,
+            stored: Vec::new(),
+        })
     }
 
     pub fn needs(&self, input: CallInput, transcript: &mut Transcript) -> Result<Needs, Problem> {
@@ -111,7 +120,11 @@ impl Program {
 
     pub fn render(&self, input: CallInput, transcript: &mut Transcript) -> Result<Output, Problem> {
         let raw = self.call("render", Guest::render, input, transcript);
-        let checked = raw.and_then(|raw| self.check_output("render", raw, input, transcript));
+        let checked = raw.and_then(|mut raw| {
+            let OutputOptions { needs, .. } = contract::read_options(raw.options.take().as_deref(), &["needs"])
+                .map_err(|why| refused("render", &why))?;
+            self.check_output("render", raw, needs, input, transcript)
+        });
         transcript.scrubbed(checked)
     }
 
@@ -129,13 +142,13 @@ impl Program {
                 self.call("finalize", Guest::finalize, input, transcript)?;
             // The garbage collector would delete a child of a parent that is going.
             children.iter_mut().for_each(|child| child.keep_until_finalized = true);
-            let CleanupOptions { remove } =
-                contract::read_options(options.as_deref(), &["remove"]).map_err(|why| refused("finalize", &why))?;
+            let OutputOptions { needs, remove } = contract::read_options(options.as_deref(), &["needs", "remove"])
+                .map_err(|why| refused("finalize", &why))?;
             if let Some(both) = children.iter().find(|child| remove.contains(&child.key)) {
                 return Err(refused("finalize", &format!("it both makes and removes the child `{}`", both.key)));
             }
             let raw = contract::Output { children, childless: true, catalog: Vec::new(), options: None };
-            output.get_or_insert((self.check_output("finalize", raw, input, transcript)?, remove));
+            output.get_or_insert((self.check_output("finalize", raw, needs, input, transcript)?, remove));
             let (children, conditions) = Default::default();
             let raw = contract::Assessment {
                 parent: verdict,
@@ -156,9 +169,15 @@ impl Program {
         &self,
         call: &str,
         raw: contract::Output,
+        asked: Asked,
         input: CallInput,
         transcript: &mut Transcript,
     ) -> Result<Output, Problem> {
+        let needs = Needs::check(asked.into(), &input.parent.name, &self.description, input.rules)
+            .map_err(|why| refused(call, &why))?;
+        if !needs.is_empty() {
+            return Ok(Output { needs, ..Output::default() });
+        }
         let mut output = Output::check(raw, &input.parent.name, &self.description, input.rules)
             .map_err(|why| refused(call, &why))?;
         for child in output.children.iter().filter(|child| child.address.kind.is(&Kind::SECRET)) {
@@ -170,7 +189,10 @@ impl Program {
             marks.for_each(|marks| marks[names::LINEAGE] = lineage.as_str().into());
         }
         output.pending.values_mut().for_each(|why| transcript.redactor.scrub(why));
-        self.check_rights(&output, &input.parent.name).map(|()| output)
+        if !input.rules.is_printing {
+            self.check_rights(&output, &input.parent.name)?;
+        }
+        Ok(output)
     }
 
     /// A plugin that declares nothing is left to the API server's own check, as far as its roles are within a parent's
@@ -210,10 +232,24 @@ impl Program {
         Ok(assessment)
     }
 
-    fn context(&self, Rules { plugin, cluster, .. }: &Rules) -> String {
+    fn context(&self, Rules { plugin, cluster, is_printing, .. }: &Rules) -> String {
         let reach = self.description.reach();
         let kinds: BTreeSet<_> = reach.kinds().filter(|kind| cluster.serves(kind)).map(facts::label).collect();
-        json!({ "plugin": plugin, "cluster": { "version": cluster.version, "kinds": kinds } }).to_string()
+        let mut context = json!({ "plugin": plugin, "cluster": { "version": cluster.version, "kinds": kinds } });
+        if let Some(apis) = cluster.apis.as_ref().filter(|_| reach.discovers) {
+            context["cluster"]["apis"] = json!(apis);
+        }
+        let scopes = |kinds: &mut dyn Iterator<Item = &Kind>| {
+            Map::from_iter(
+                kinds.map(|kind| (facts::label(kind), if kind.namespaced { "Namespaced" } else { "Cluster" }.into())),
+            )
+        };
+        context["writes"] = scopes(&mut self.description.writes.iter().map(|child| &child.kind)).into();
+        context["reads"] = scopes(&mut self.description.reads.iter()).into();
+        if *is_printing {
+            context["printing"] = true.into();
+        }
+        context.to_string()
     }
 
     fn call<T>(

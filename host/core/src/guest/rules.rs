@@ -13,6 +13,8 @@ pub struct Rules {
     pub grants: Grants,
     pub max_children: usize,
     pub cluster: ClusterFacts,
+    /// The output is only printed, so it may have any kind, metadata and rights.
+    pub is_printing: bool,
 }
 
 impl Rules {
@@ -25,6 +27,7 @@ impl Rules {
             grants,
             max_children,
             cluster: ClusterFacts::default(),
+            is_printing: false,
         }
     }
 }

@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use jiff::Timestamp;
+use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
     digest::Digest,
-    guest::{contract, description::Description, output::Child, rules::Rules},
+    guest::{contract, description::Description, keys, output::Child, rules::Rules},
     json,
     k8s::{
         keep::Keep,
@@ -25,17 +27,28 @@ const LETTERS_AND_DIGITS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrst
 
 pub type Values = BTreeMap<String, String>;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Recipe {
     pub name: String,
     length: usize,
     alphabet: Vec<u8>,
     keep_after_parent: bool,
+    /// The value is a private key of this size.
+    rsa_bits: Option<usize>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Options {
+    rsa_bits: Option<usize>,
 }
 
 impl Recipe {
     pub(crate) fn check(raw: contract::SecretRequest) -> Result<Self, String> {
-        contract::check_options(raw.options.as_deref())?;
+        let Options { rsa_bits } = contract::read_options(raw.options.as_deref(), &["rsaBits"])?;
+        if rsa_bits.is_some_and(|bits| !keys::SIZES.contains(&bits)) {
+            return Err(format!("its rsaBits must be one of {:?}", keys::SIZES));
+        }
         if !names::is_key(&raw.name) || raw.name.starts_with('.') {
             return Err("its name must be letters, digits, `-`, `_` or inner dots".into());
         }
@@ -47,11 +60,25 @@ impl Recipe {
             return Err("its alphabet must have at least two characters, all of them visible ASCII".into());
         }
         let alphabet = alphabet.into_iter().collect();
-        Ok(Self { name: raw.name, length: raw.length as usize, alphabet, keep_after_parent: raw.keep_after_parent })
+        Ok(Self {
+            name: raw.name,
+            length: raw.length as usize,
+            alphabet,
+            keep_after_parent: raw.keep_after_parent,
+            rsa_bits,
+        })
+    }
+
+    /// Whether [`Recipe::draw`] may take seconds.
+    pub fn is_slow(&self) -> bool {
+        self.rsa_bits.is_some()
     }
 
     /// Bytes that would make some characters likelier than others are passed over.
-    pub fn draw(&self, random: impl Iterator<Item = u8>) -> String {
+    pub fn draw(&self, mut random: impl Iterator<Item = u8>, now: Timestamp) -> String {
+        if let Some(bits) = self.rsa_bits {
+            return keys::rsa(bits, std::array::from_fn(|_| random.next().unwrap_or_default()), now);
+        }
         let size = self.alphabet.len();
         let fair = random.map(usize::from).filter(|byte| *byte < 256 - 256 % size);
         fair.map(|byte| char::from(self.alphabet[byte % size])).take(self.length).collect()
@@ -59,9 +86,12 @@ impl Recipe {
 
     /// A value of the right shape that is the same every time, for when nothing is written.
     pub fn stand_in(&self) -> String {
+        if let Some(bits) = self.rsa_bits {
+            return keys::stand_in(bits);
+        }
         let block =
             |number: u32| ring::digest::digest(&ring::digest::SHA256, format!("{number} {}", self.name).as_bytes());
-        self.draw((0..).flat_map(|number| block(number).as_ref().to_vec()))
+        self.draw((0..).flat_map(|number| block(number).as_ref().to_vec()), Timestamp::UNIX_EPOCH)
     }
 }
 
@@ -187,7 +217,7 @@ mod tests {
 
     #[test]
     fn every_character_is_as_likely_as_any_other() {
-        let drawn = recipe("a", Some("abcab")).unwrap().draw(0..=255);
+        let drawn = recipe("a", Some("abcab")).unwrap().draw(0..=255, Timestamp::UNIX_EPOCH);
         assert_eq!(['a', 'b', 'c'].map(|character| drawn.matches(character).count()), [85; 3]);
         assert!(recipe("a", Some("aa")).is_err() && recipe("a", Some("aé")).is_err());
     }

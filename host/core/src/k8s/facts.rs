@@ -1,6 +1,6 @@
 //! What a plugin is told of the cluster that it renders for.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -17,12 +17,15 @@ pub struct ClusterFacts {
     /// Those of the plugin's kinds that aren't served, each as [`label`] spells it.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub lacks: BTreeSet<String>,
+    /// For a plugin that asks: every version and kind that is served, as `apps/v1` and `apps/v1/Deployment`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub apis: Option<Arc<BTreeSet<String>>>,
 }
 
 /// With no cluster to ask: the version whose kinds are built in, and nothing lacking.
 impl Default for ClusterFacts {
     fn default() -> Self {
-        Self { version: "v1.34.0".into(), lacks: BTreeSet::new() }
+        Self { version: "v1.34.0".into(), lacks: BTreeSet::new(), apis: None }
     }
 }
 

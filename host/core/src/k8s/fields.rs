@@ -8,7 +8,7 @@ use serde_json::{Value, json, value::RawValue};
 
 use crate::{
     json::{self, Pointer, PointerBuf},
-    k8s::{kind::Kind, names, object::Object},
+    k8s::{kind::Kind, object::Object},
 };
 
 #[derive(Deserialize)]
@@ -194,8 +194,8 @@ pub(crate) fn authors(object: &Object, is_spared: impl Fn(&Value) -> bool) -> (V
 }
 
 /// An entry of `managedFields` by which `manager` has applied its label, and the fields of these entries.
-pub fn applied(manager: &str, kind: &Kind, sets: &[Value]) -> Value {
-    let mut set = json!({ "f:metadata": { "f:labels": { format!("f:{}", names::MANAGED_BY): {} } } });
+pub fn applied(manager: &str, kind: &Kind, label: &str, sets: &[Value]) -> Value {
+    let mut set = json!({ "f:metadata": { "f:labels": { format!("f:{label}"): {} } } });
     sets.iter().for_each(|entry| json::merge(&mut set, &entry["fieldsV1"]));
     // These hold other controllers' claims, whoever wrote them.
     for field in ["/f:metadata/f:finalizers", "/f:metadata/f:ownerReferences"] {

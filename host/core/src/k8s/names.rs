@@ -12,6 +12,8 @@ pub const FINALIZER: &str = "operon.dev/cleanup";
 /// The prefix of every label and annotation that the host owns.
 pub const PREFIX: &str = "operon.dev/";
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+/// Stands for [`MANAGED_BY`] on the children of a plugin that sets that label itself.
+pub const TRACKED_BY: &str = "operon.dev/managed-by";
 /// On a CRD, RBAC object or ledger: the Plugin that it belongs to.
 pub const PLUGIN: &str = "operon.dev/plugin";
 /// On the host's ServiceAccount: the namespaces that it is confined to, with commas between.
@@ -30,6 +32,10 @@ pub const LINEAGE: &str = "operon.dev/lineage";
 pub const CONTENT_DIGEST: &str = "operon.dev/content-digest";
 /// On a child: what it outlasts. See [`crate::k8s::keep::Keep`].
 pub const KEEP: &str = "operon.dev/keep";
+/// On a child, where a plugin may set it: each new value has a Job or a Pod run again.
+pub const RUN: &str = "operon.dev/run";
+/// On a parent: the revision that its Helm release had when it was adopted.
+pub const HELM_REVISION: &str = "operon.dev/helm-revision";
 /// On a parent: which secrets have been generated for it. A backup keeps this, so a restore never makes new ones.
 pub const GENERATED: &str = "operon.dev/generated";
 /// On a parent: its children beyond its namespace. See [`crate::k8s::far`].
@@ -51,6 +57,21 @@ pub const RETRY: &str = "operon.dev/retry";
 /// The field manager, and the `managed-by` label, of a plugin's children.
 pub fn manager(plugin: &str) -> String {
     format!("{plugin}-operator")
+}
+
+/// The label by which the host finds a plugin's children.
+pub fn tracking_label(has_own_labels: bool) -> &'static str {
+    if has_own_labels { TRACKED_BY } else { MANAGED_BY }
+}
+
+/// The label by which the host finds the child that has this metadata.
+pub fn tracking_label_in(metadata: &serde_json::Value) -> &'static str {
+    tracking_label(metadata["labels"].get(TRACKED_BY).is_some())
+}
+
+/// Selects a plugin's children.
+pub fn children_selector(plugin: &str, has_own_labels: bool) -> String {
+    format!("{}={}", tracking_label(has_own_labels), manager(plugin))
 }
 
 /// The finalizer on an object that the plugin is attached to. Each plugin has its own.

@@ -33,9 +33,10 @@ impl Takeover<'_> {
     /// The plugin's next apply then removes whatever of those fields it doesn't render.
     pub fn claim(&self, manager: &str) -> Value {
         let ((taken, mut entries), marks) = (self.authors(), &self.child.object["metadata"]["annotations"]);
-        entries.push(applied(manager, &self.child.address.kind, &taken));
+        let label = names::tracking_label_in(&self.child.object["metadata"]);
+        entries.push(applied(manager, &self.child.address.kind, label, &taken));
         let annotations = json!({ names::KEY: marks[names::KEY], names::PARENT: marks[names::PARENT] });
-        json!({ "metadata": { "labels": { names::MANAGED_BY: manager }, "annotations": annotations, "managedFields": entries } })
+        json!({ "metadata": { "labels": { label: manager }, "annotations": annotations, "managedFields": entries } })
     }
 
     /// A merge patch that undoes [`Takeover::claim`].
@@ -43,7 +44,8 @@ impl Takeover<'_> {
         let (was, (taken, rest)) = (self.live.part("metadata"), self.authors());
         let annotations =
             json!({ names::KEY: was["annotations"][names::KEY], names::PARENT: was["annotations"][names::PARENT] });
-        let labels = json!({ names::MANAGED_BY: was["labels"][names::MANAGED_BY] });
+        let label = names::tracking_label_in(&self.child.object["metadata"]);
+        let labels = json!({ label: was["labels"][label] });
         json!({ "metadata": { "labels": labels, "annotations": annotations, "managedFields": or_none([taken, rest].concat()) } })
     }
 
@@ -71,7 +73,7 @@ pub fn release(live: &Object, parent: &Object, manager: &str) -> Value {
     let ours = members(&metadata["annotations"]).filter(|(name, _)| name.starts_with(names::PREFIX));
     json!({ "metadata": {
         "ownerReferences": (!owners.is_empty()).then_some(owners),
-        "labels": { names::MANAGED_BY: null },
+        "labels": { names::tracking_label_in(&metadata): null },
         "annotations": ours.map(|(name, _)| (name.clone(), Value::Null)).collect::<Value>(),
         "managedFields": or_none(entries),
     } })

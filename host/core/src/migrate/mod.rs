@@ -2,3 +2,4 @@
 
 pub mod adoption;
 pub mod handover;
+pub mod helm;

@@ -10,7 +10,7 @@ use super::{
     status::{Obstacles, Record, Report, add_way_out},
 };
 use crate::{
-    guest::program::{Cleanup, Program},
+    guest::program::{Cleanup, Program, refused},
     k8s::{
         conditions::{Health, Verdict},
         data::holds_data,
@@ -125,7 +125,6 @@ impl<E: Effects> Reconcile<'_, E> {
     async fn call_hook(&mut self, report: &mut Report) -> Result<Option<Problem>, Stop> {
         let unloaded = || Problem::new(Reason::PluginError, "the revision with the finalize hook isn't loaded");
         let revision = self.serving.loaded().ok_or_else(unloaded)?;
-        self.meet_needs(&revision).await?;
         let (Cleanup { output, assessment, .. }, removed) = self.ask_hook(&revision, report.record.orphaned).await?;
         self.check_writes(&revision, "finalize", &output).await?;
         // The hook of a Namespace that is being deleted can still work elsewhere.
@@ -160,9 +159,10 @@ impl<E: Effects> Reconcile<'_, E> {
         revision: &Arc<LoadedRevision>,
         is_orphaned: bool,
     ) -> Result<(Cleanup, Vec<Live>), Stop> {
+        let mut cleanup =
+            self.call_with_needs(revision, ("finalize", Program::finalize), |cleanup| &mut cleanup.output).await?;
         let mut observed = self.observed();
         loop {
-            let cleanup = self.call(revision, "finalize", Program::finalize, observed.clone()).await?;
             let is_named = |live: &Live| cleanup.remove.iter().any(|key| live.key() == Some(key));
             let can_go = |live: &Live| {
                 !is_orphaned
@@ -174,6 +174,10 @@ impl<E: Effects> Reconcile<'_, E> {
             if observed.live.extract_if(.., |live| is_named(live) && !can_go(live)).count() == 0 {
                 observed.live.retain(|live| is_named(live) && !live.object.deleting);
                 return Ok((cleanup, observed.live));
+            }
+            cleanup = self.call(revision, "finalize", Program::finalize, observed.clone()).await?;
+            if !cleanup.output.needs.is_empty() {
+                return Err(refused("finalize", "it asks for more once it has begun to remove children").into());
             }
         }
     }

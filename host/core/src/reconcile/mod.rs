@@ -153,10 +153,7 @@ impl<E: Effects> Reconcile<'_, E> {
         let mut refusal = None;
         self.stand_in = None;
         loop {
-            let rendered = match self.meet_needs(revision).await {
-                Ok(()) => self.call(revision, "render", Program::render, self.observed()).await.map_err(Stop::from),
-                Err(stop) => Err(stop),
-            };
+            let rendered = self.call_with_needs(revision, ("render", Program::render), |output| output).await;
             match (rendered, refusal) {
                 (Ok(output), refusal) => return Ok((output.into(), refusal)),
                 (Err(Stop::With(End::Failed(problem))), None) if problem.reason.is_the_plugins() => {

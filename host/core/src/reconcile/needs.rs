@@ -6,29 +6,60 @@ use serde_json::json;
 
 use super::{
     Effects, LoadedRevision, Reconcile, Stop,
+    effects::Export,
     plan::{self, PlannedChild},
 };
 use crate::{
     guest::{
         needs::Needs,
         observed::Observed,
-        program::Program,
+        output::Output,
+        program::{Program, refused},
         secrets::{self, Recipe, Values},
     },
     k8s::{names, object::Object},
 };
 
+/// How often one call may ask for more.
+const ASKS: usize = 8;
+
 impl<E: Effects> Reconcile<'_, E> {
-    pub(super) async fn meet_needs(&mut self, revision: &Arc<LoadedRevision>) -> Result<(), Stop> {
-        let (mut needs, mut needed) = (Needs::default(), Observed::default());
+    /// Makes a call once its needs are met: those that `needs` states, and those that the call's output asks for.
+    pub(super) async fn call_with_needs<T: Send + 'static>(
+        &mut self,
+        revision: &Arc<LoadedRevision>,
+        (name, export): (&'static str, Export<T>),
+        output_of: fn(&mut T) -> &mut Output,
+    ) -> Result<T, Stop> {
+        let mut needs = Needs::default();
         if revision.program.description.has_needs() {
             needs = self.call(revision, "needs", Program::needs, Observed::default()).await?;
         }
-        self.check_reads(revision, &needs).await?;
+        for _ in 0..ASKS {
+            self.meet(revision, &needs).await?;
+            let mut answer = self.call(revision, name, export, self.observed()).await;
+            let more = answer.as_mut().map(|answer| std::mem::take(&mut output_of(answer).needs)).unwrap_or_default();
+            if more.is_empty() {
+                if needs.objects.is_empty() {
+                    self.effects.follow(&[]);
+                }
+                return Ok(answer?);
+            }
+            needs.add(more).map_err(|why| refused(name, &why))?;
+        }
+        Err(refused(name, &format!("it still asks for more after {ASKS} answers")).into())
+    }
+
+    async fn meet(&mut self, revision: &Arc<LoadedRevision>, needs: &Needs) -> Result<(), Stop> {
+        let mut needed = Observed::default();
+        self.check_reads(revision, needs).await?;
         for (_, query) in &needs.objects {
             revision.rules.cluster.require(&query.kind, || format!("read {query}"))?;
         }
-        self.effects.follow(&needs.objects);
+        // The output may yet ask for what it did the last time, and those watches are to go on.
+        if !needs.objects.is_empty() {
+            self.effects.follow(&needs.objects);
+        }
         for (key, query) in &needs.objects {
             let found = self.effects.find(query).await;
             let found = found.map_err(|error| self.stop(&error, error.problem(&format!("read {query}"))))?;

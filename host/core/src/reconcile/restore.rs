@@ -10,6 +10,7 @@ use crate::{
     k8s::{
         fields::{applied, authors},
         kind::Kind,
+        names,
         object::Object,
     },
 };
@@ -18,7 +19,7 @@ use crate::{
 /// so the next apply removes none of them, and those that it sets become the plugin's alone.
 pub fn rejoin(live: &Object, kind: &Kind, manager: &str) -> Value {
     let (_, mut entries) = authors(live, |entry| entry["operation"] == "Apply");
-    entries.push(applied(manager, kind, &[]));
+    entries.push(applied(manager, kind, names::tracking_label_in(&live.part("metadata")), &[]));
     json!({ "metadata": { "managedFields": entries } })
 }
 

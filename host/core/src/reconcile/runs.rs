@@ -89,7 +89,8 @@ pub(super) fn is_at_work(job: &Object) -> bool {
 
 fn content(job: &Child) -> String {
     let spec = json::members(&job.object["spec"]).filter(|(name, _)| !HANDLING.contains(&name.as_str()));
-    Digest::of_json(&spec.map(|(name, value)| (name.clone(), value.clone())).collect()).short().into()
+    let run = job.run().map(|run| (names::RUN.into(), run.into()));
+    Digest::of_json(&spec.map(|(name, value)| (name.clone(), value.clone())).chain(run).collect()).short().into()
 }
 
 fn jobs(output: &Output) -> impl Iterator<Item = &Child> {
@@ -122,8 +123,12 @@ impl<E: Effects> Reconcile<'_, E> {
         self.seen_at(address).filter(|job| !job.deleting && Some(&job.uid) != usurper)
     }
 
-    /// Whether the child is a Job, and the one that has its name was made for other content.
+    /// Whether the child is a Job or a Pod, and the one that has its name was made for other content or another run.
     pub(super) fn has_other_content(&self, child: &Child, live: &Object) -> bool {
+        let runs = [Kind::JOB, Kind::POD].iter().any(|kind| kind.is(&child.address.kind));
+        if runs && child.run().is_some_and(|run| live.annotation(names::RUN) != Some(run)) {
+            return true;
+        }
         let run = self.runs.get(&child.address.name.to_string()).filter(|_| child.address.kind.is(&Kind::JOB));
         run.is_some_and(|run| run.uid == live.uid && run.content != content(child))
     }

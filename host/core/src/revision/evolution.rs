@@ -57,7 +57,7 @@ pub fn next_crd(next: &Crd, installed: &Crd, direction: Direction, parents: &[Ar
     check_kind(next, installed)?;
     let (wide, mut faults) = (widened(next, installed.schema()), Vec::new());
     let declared = if let Direction::Forward(Some(serving)) = direction { serving.schema() } else { &Value::Null };
-    compare(installed.schema(), declared, next.schema(), "", &mut faults);
+    compare(installed.schema(), declared, if next.is_loose { wide.schema() } else { next.schema() }, "", &mut faults);
     let fits = match faults.is_empty() {
         true if wide == *installed => Ok(()),
         true => check_stored(&wide, installed, parents.iter().map(AsRef::as_ref)),
@@ -162,9 +162,12 @@ fn refusal(faults: &[String]) -> Problem {
     )
 }
 
-/// `crd`, plus the fields that only `other` has.
+/// `crd`, plus the fields that only `other` has. A loose one also admits anything where the two differ in type.
 pub fn widened(crd: &Crd, other: &Value) -> Crd {
     let mut wide = crd.clone();
+    if let Some(spec) = wide.schema_mut().pointer_mut("/properties/spec").filter(|_| crd.is_loose) {
+        untype_differences(spec, &other["properties"]["spec"]);
+    }
     add_missing(wide.schema_mut(), other);
     wide
 }
@@ -174,6 +177,24 @@ pub fn live_schema(crd: &Crd, live: &Object) -> Value {
     let spec = live.part("spec");
     let version = items(&spec["versions"]).iter().find(|version| version["name"] == crd.kind.version());
     version.map(|version| version["schema"]["openAPIV3Schema"].clone()).unwrap_or_default()
+}
+
+fn untype_differences(schema: &mut Value, other: &Value) {
+    if !other.is_object() {
+        return;
+    }
+    if type_of(schema) != type_of(other) {
+        let kept = members(schema)
+            .filter(|(key, _)| ["description", "example", "nullable", "properties"].contains(&key.as_str()));
+        *schema =
+            kept.map(|(key, value)| (key.clone(), value.clone())).chain([(PRESERVE.into(), true.into())]).collect();
+    }
+    for key in ["items", "additionalProperties"] {
+        schema.get_mut(key).into_iter().for_each(|inner| untype_differences(inner, &other[key]));
+    }
+    for (name, inner) in schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten() {
+        untype_differences(inner, &other["properties"][name]);
+    }
 }
 
 fn add_missing(schema: &mut Value, other: &Value) {

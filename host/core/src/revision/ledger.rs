@@ -8,7 +8,10 @@ use serde_json::{Value, json};
 
 use crate::{
     digest::Digest,
-    guest::{crd::Crd, description::Reach},
+    guest::{
+        crd::Crd,
+        description::{Description, Reach},
+    },
     json,
     k8s::{
         kind::{Kind, Name},
@@ -143,6 +146,25 @@ impl Ledger {
 
     pub fn serving(&self) -> Option<&Revision> {
         self.revision(self.serving.as_ref()?)
+    }
+
+    /// Selects the Plugin's children. Its revisions all mark them alike.
+    pub fn children_selector(&self, plugin: &str) -> String {
+        names::children_selector(plugin, self.revisions.iter().any(|revision| revision.own_labels))
+    }
+
+    /// Refuses a revision that would mark them otherwise, since no watch can follow children across that.
+    pub fn check_labels(&self, next: &Description) -> Result<(), Problem> {
+        if self.serving().is_none_or(|serving| serving.own_labels == next.own_labels) {
+            return Ok(());
+        }
+        let message = format!(
+            "its children would be labelled {} in place of {}, as between a chart and another kind of plugin. Eject the \
+             parents and uninstall the Plugin; then install this one, and adopt them",
+            names::tracking_label(next.own_labels),
+            names::tracking_label(!next.own_labels)
+        );
+        Err(Problem::new(Reason::InvalidDescription, message))
     }
 
     /// The code that a source stands for, if that is known without fetching it, with every proof that it has had.
@@ -376,16 +398,13 @@ impl Ledger {
     /// The bytes that serving, a rollback or an undo may need.
     pub fn vital_blobs(&self) -> impl Iterator<Item = &Digest> {
         let candidate = self.candidate.as_ref().map(|candidate| &candidate.revision);
-        self.in_use()
-            .chain(self.previous())
-            .chain(candidate)
-            .flat_map(|revision| [&revision.code.digest, &revision.config])
+        self.in_use().chain(self.previous()).chain(candidate).flat_map(Revision::blobs)
     }
 
     /// What must stay in the store.
     pub fn blobs(&self) -> impl Iterator<Item = &Digest> {
         let kept = self.revisions.iter().chain(self.candidate.as_ref().map(|candidate| &candidate.revision));
-        let kept = kept.flat_map(|revision| [&revision.code.digest, &revision.config]);
+        let kept = kept.flat_map(Revision::blobs);
         kept.chain(self.resolved.iter().map(|known| &known.digest))
     }
 }

@@ -7,4 +7,5 @@ pub mod ledger;
 pub mod placement;
 pub mod plugin;
 pub mod policy;
+pub mod stored;
 pub mod trust;

@@ -17,6 +17,9 @@ use crate::{
     },
 };
 
+/// How many steps a plugin may take by its status. One whose status never rests, as with a counter, is left there.
+const STATUS_ROUNDS: usize = 5;
+
 #[derive(Clone, Copy)]
 pub struct Forecaster<'a> {
     pub revision: &'a Arc<LoadedRevision>,
@@ -105,8 +108,13 @@ impl<'a> Forecaster<'a> {
         let mut outcome = simulation.settle();
         // A render may read the parent's own status.
         let own_fields = |parent: &Object| plugin_fields(&parent.part("status"));
-        if outcome.end == End::Done && own_fields(&outcome.parent) != own_fields(start.parent()) {
-            outcome = simulation.settle();
+        let mut before = own_fields(start.parent());
+        for _ in 0..STATUS_ROUNDS {
+            let after = own_fields(&outcome.parent);
+            if outcome.end != End::Done || after == before {
+                break;
+            }
+            (before, outcome) = (after, simulation.settle());
         }
         let Simulation { store, mut trace, .. } = simulation;
         if let Some(mut trouble) = trace.trouble.take() {

@@ -81,6 +81,9 @@ fn make_healthy(object: &mut Value) {
     if !json::items(&object["status"]["conditions"]).is_empty() {
         json::remove(&mut healthy, "/conditions");
     }
+    if object["kind"] == "Pod" && object["spec"]["restartPolicy"].as_str().is_some_and(|policy| policy != "Always") {
+        healthy["phase"] = "Succeeded".into();
+    }
     healthy["observedGeneration"] = generation.clone();
     json::merge(&mut object["status"], &healthy);
     let conditions = object["status"].get_mut("conditions").and_then(Value::as_array_mut).into_iter().flatten();

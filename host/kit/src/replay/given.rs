@@ -153,9 +153,10 @@ impl Replay {
             .map(|child| &child.object["metadata"]["annotations"][names::CONTENT_DIGEST]);
         let (manager, is_owned) =
             (names::manager(&self.rules.plugin), !Keep::parse(keep.as_deref().unwrap_or_default()).is_unowned());
+        let label = names::tracking_label(self.plugin.program.description.own_labels);
         let marks = json!({
             "generation": given["metadata"]["generation"].as_i64().or(given.get("spec").map(|_| 1)),
-            "labels": { names::MANAGED_BY: manager },
+            "labels": { label: manager },
             "annotations": {
                 names::KEY: key,
                 names::PARENT: names::parent(parent_kind, &parent.name),
@@ -167,7 +168,7 @@ impl Replay {
         json::merge(&mut object["metadata"], &marks);
         // Unless the object says who owns what, the host is taken to own only its label, and so removes nothing.
         if items(&object["metadata"]["managedFields"]).iter().all(|entry| entry["manager"] != *manager) {
-            object["metadata"]["managedFields"] = json!([fields::applied(&manager, &kind, &[])]);
+            object["metadata"]["managedFields"] = json!([fields::applied(&manager, &kind, label, &[])]);
         }
         Ok(store.put(&kind, object)?.address(&kind))
     }

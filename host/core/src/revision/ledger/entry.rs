@@ -8,6 +8,7 @@ use crate::{
         attachment::Attach,
         delegation::Delegation,
         description::{Description, Reach},
+        program::Program,
     },
     k8s::kind::Kind,
     revision::{id::RevisionId, trust::Proof},
@@ -53,6 +54,13 @@ pub struct Revision {
     pub attach: Option<Attach>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub delegates: Option<Delegation>,
+    #[serde(default, rename = "ownLabels", skip_serializing_if = "std::ops::Not::not")]
+    pub own_labels: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub discovers: bool,
+    /// The parts of its config that are [stored apart](crate::revision::stored).
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stored: Vec<Digest>,
 }
 
 impl Revision {
@@ -68,11 +76,28 @@ impl Revision {
             finalizes: description.finalizes,
             attach: description.attach.clone(),
             delegates: description.delegates.clone(),
+            own_labels: description.own_labels,
+            discovers: description.discovers,
+            stored: Vec::new(),
         }
     }
 
+    pub fn of(code: Code, config: Digest, program: &Program) -> Self {
+        Self { stored: program.stored.clone(), ..Self::new(code, config, &program.description) }
+    }
+
+    /// All that it is loaded from.
+    pub fn blobs(&self) -> impl Iterator<Item = &Digest> {
+        [&self.code.digest, &self.config].into_iter().chain(&self.stored)
+    }
+
     pub fn reach(&self) -> Reach {
-        let own = Reach { writes: self.kinds.clone(), reads: self.reads.clone(), ..Reach::default() };
+        let own = Reach {
+            writes: self.kinds.clone(),
+            reads: self.reads.clone(),
+            discovers: self.discovers,
+            ..Reach::default()
+        };
         own.with(self.attach.as_ref(), self.finalizes, self.delegates.as_ref())
     }
 }

@@ -1,0 +1,143 @@
+//! Helm's records of its releases, and what Helm expects of the objects that it manages.
+
+use std::{collections::BTreeMap, io::Read};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use flate2::read::GzDecoder;
+use serde_json::{Value, json};
+
+use crate::{
+    json::{self, items, members, text},
+    k8s::{
+        fields,
+        kind::{Kind, Name},
+        names,
+        object::{Live, Object},
+    },
+    migrate::handover,
+};
+
+/// Helm's field manager. It is also the label `owner` by which Helm finds its records.
+pub const HELM: &str = "helm";
+/// The `owner` of a record that Helm is not to find.
+pub const RETIRED: &str = "operon";
+/// Where Helm's two drivers keep records.
+pub const RECORD_KINDS: [Kind; 2] = [Kind::SECRET, Kind::CONFIG_MAP];
+/// Far more than a record of 1 MiB unpacks to.
+const MAX_RECORD: u64 = 64 << 20;
+
+/// What Helm last did with a release.
+pub struct Release {
+    pub name: Name,
+    pub revision: u64,
+    /// Such as `deployed`.
+    pub status: String,
+    pub chart: String,
+    pub version: String,
+    /// Those that its user gave.
+    pub values: Value,
+    /// Its objects as YAML, and each of its hooks.
+    pub manifest: String,
+    pub hooks: Vec<String>,
+}
+
+/// Each release's records, the latest last. Their metadata is enough.
+pub fn histories(records: Vec<Live>) -> BTreeMap<Name, Vec<Live>> {
+    let label = |record: &Live, name: &str| text(&record.object.part("metadata")["labels"][name]).to_owned();
+    let mut all: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for record in records.into_iter().filter(|record| record.object.name.name.starts_with("sh.helm.release.v1.")) {
+        all.entry(Name::new(&record.object.name.namespace, &label(&record, "name"))).or_default().push(record);
+    }
+    all.values_mut()
+        .for_each(|history| history.sort_by_cached_key(|record| label(record, "version").parse::<u64>().ok()));
+    all
+}
+
+impl Release {
+    /// `None` for a record that is damaged.
+    pub fn read(kind: &Kind, record: &Object) -> Option<Self> {
+        let mut packed = BASE64_STANDARD.decode(text(&record.part("data")["release"])).ok()?;
+        if kind.is(&Kind::SECRET) {
+            packed = BASE64_STANDARD.decode(packed).ok()?;
+        }
+        let mut unpacked = Vec::new();
+        GzDecoder::new(packed.as_slice()).take(MAX_RECORD).read_to_end(&mut unpacked).ok()?;
+        let release: Value = serde_json::from_slice(&unpacked).ok()?;
+        let chart = &release["chart"]["metadata"];
+        Some(Self {
+            name: Name::new(&record.name.namespace, release["name"].as_str()?),
+            revision: release["version"].as_u64()?,
+            status: text(&release["info"]["status"]).into(),
+            chart: text(&chart["name"]).into(),
+            version: text(&chart["version"]).into(),
+            values: release["config"].as_object().cloned().unwrap_or_default().into(),
+            manifest: text(&release["manifest"]).into(),
+            hooks: items(&release["hooks"]).iter().map(|hook| text(&hook["manifest"]).into()).collect(),
+        })
+    }
+
+    /// The name that the chart plugin gives itself for this release's chart.
+    pub fn plugin_name(&self) -> String {
+        let lower = self.chart.to_ascii_lowercase();
+        let words = lower.split(|character: char| !character.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+        let name = Vec::from_iter(words).join("-");
+        name[..name.len().min(names::MAX_PLUGIN_NAME)].trim_end_matches('-').into()
+    }
+
+    pub fn parent(&self, kind: &Kind) -> Value {
+        let annotations = json!({ names::HELM_REVISION: self.revision.to_string() });
+        let metadata = json!({ "name": self.name.name, "namespace": self.name.namespace, "annotations": annotations });
+        json!({ "apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, "spec": self.values })
+    }
+}
+
+/// The managers of an object other than Helm, whose fields an upgrade would leave alone: `kubectl rollout restart`'s, say.
+pub fn other_managers(live: &Object) -> Vec<String> {
+    let managers = fields::authors(live, |_| false).0.into_iter().map(|entry| text(&entry["manager"]).to_owned());
+    managers.filter(|manager| !manager.contains(HELM)).collect()
+}
+
+/// Says so if going from one Secret to the other changes or drops a value.
+pub fn changed_secret(before: &Value, after: &Value) -> Option<String> {
+    let changed = members(&before["data"]).filter(|(key, value)| after["data"][key] != **value);
+    let keys = Vec::from_iter(changed.map(|(key, _)| key.as_str()));
+    (before["kind"] == "Secret" && !keys.is_empty()).then(|| {
+        format!(
+            "Secret {} would get another value for {}: give the one in use in the values",
+            text(&before["metadata"]["name"]),
+            keys.join(", ")
+        )
+    })
+}
+
+/// A merge patch like [`handover::release`] that leaves the child as if Helm had applied it, so that its next upgrade
+/// neither refuses the object nor meets a conflict.
+pub fn hand_back(kind: &Kind, live: &Object, parent: &Object, manager: &str) -> Value {
+    let mut patch = handover::release(live, parent, manager);
+    let (ours, mut entries) = fields::authors(live, |entry| entry["manager"] != manager);
+    entries.retain(|entry| entry["manager"] != HELM || entry["operation"] != "Apply");
+    entries.push(fields::applied(HELM, kind, names::MANAGED_BY, &ours));
+    let annotations = json!({ "meta.helm.sh/release-name": parent.name.name, "meta.helm.sh/release-namespace": parent.name.namespace });
+    members(&annotations).for_each(|(name, value)| patch["metadata"]["annotations"][name] = value.clone());
+    patch["metadata"]["labels"][names::MANAGED_BY] = "Helm".into();
+    patch["metadata"]["managedFields"] = entries.into();
+    patch
+}
+
+/// What to give Helm so that it renders as the chart plugin does with this config.
+pub fn values(config: &Value, spec: &Value) -> Value {
+    fn lay(under: &mut Value, over: &Value) {
+        for (name, value) in members(over) {
+            match &mut under[name] {
+                inner if inner.is_object() && value.is_object() => lay(inner, value),
+                inner => inner.clone_from(value),
+            }
+        }
+    }
+    let (mut config, mut values) = (config.clone(), json!({}));
+    for pointer in items(&config["nulls"].take()).iter().filter_map(|pointer| json::pointer(text(pointer))) {
+        json::set(&mut config, &pointer, Value::Null);
+    }
+    [&config["values"], spec, &config["enforce"]].into_iter().for_each(|layer| lay(&mut values, layer));
+    values
+}

@@ -1,0 +1,130 @@
+package helm
+
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"text/template"
+
+	"github.com/BurntSushi/toml"
+	"github.com/Masterminds/sprig/v3"
+	prettyyaml "go.yaml.in/yaml/v3"
+	"sigs.k8s.io/yaml"
+)
+
+// functions are those that need nothing of the render.
+func functions() template.FuncMap {
+	all := sprig.TxtFuncMap()
+	delete(all, "env")
+	delete(all, "expandenv")
+	readYAML := func(text []byte, into any) error { return yaml.Unmarshal(text, into) }
+	maps.Copy(all, template.FuncMap{
+		"toYaml":        orEmpty(toYAML),
+		"mustToYaml":    toYAML,
+		"toYamlPretty":  orEmpty(toPrettyYAML),
+		"fromYaml":      tableFrom(readYAML),
+		"fromYamlArray": listFrom(readYAML),
+		"toJson":        orEmpty(toJSON),
+		"mustToJson":    toJSON,
+		"fromJson":      tableFrom(json.Unmarshal),
+		"fromJsonArray": listFrom(json.Unmarshal),
+		"toToml":        toTOMLOrWhyNot,
+		"mustToToml":    toTOML,
+		"fromToml":      tableFrom(toml.Unmarshal),
+		"required":      required,
+		"getHostByName": func(string) string { return "" },
+		"lookup":        func(_, _, _, _ string) Map { return Map{} },
+		// Sprig's give another order each time, which would roll pods.
+		"keys":   keys,
+		"values": valuesOf,
+	})
+	return all
+}
+
+func required(message string, value any) (any, error) {
+	if value == nil || value == "" {
+		return nil, errors.New(message)
+	}
+	return value, nil
+}
+
+func sortedKeys[T any](table map[string]T) []string { return slices.Sorted(maps.Keys(table)) }
+
+func keys(tables ...Map) []string {
+	all := []string{}
+	for _, table := range tables {
+		all = append(all, sortedKeys(table)...)
+	}
+	return all
+}
+
+func valuesOf(table Map) []any {
+	all := []any{}
+	for _, name := range sortedKeys(table) {
+		all = append(all, table[name])
+	}
+	return all
+}
+
+func toYAML(value any) (string, error) {
+	text, err := yaml.Marshal(value)
+	return strings.TrimSuffix(string(text), "\n"), err
+}
+
+func toPrettyYAML(value any) (string, error) {
+	var text strings.Builder
+	encoder := prettyyaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	err := encoder.Encode(value)
+	return strings.TrimSuffix(text.String(), "\n"), err
+}
+
+func toJSON(value any) (string, error) {
+	text, err := json.Marshal(value)
+	return string(text), err
+}
+
+func toTOML(value any) (string, error) {
+	text, err := toml.Marshal(value)
+	return string(text), err
+}
+
+func toTOMLOrWhyNot(value any) string {
+	text, err := toTOML(value)
+	if err != nil {
+		return err.Error()
+	}
+	return text
+}
+
+func orEmpty(write func(any) (string, error)) func(any) string {
+	return func(value any) string {
+		if text, err := write(value); err == nil {
+			return text
+		}
+		return ""
+	}
+}
+
+// tableFrom reports a failure in the table, where charts look for it.
+func tableFrom(read func([]byte, any) error) func(string) Map {
+	return func(text string) Map {
+		table := Map{}
+		if err := read([]byte(text), &table); err != nil {
+			table["Error"] = err.Error()
+		}
+		return table
+	}
+}
+
+func listFrom(read func([]byte, any) error) func(string) []any {
+	return func(text string) []any {
+		list := []any{}
+		if err := read([]byte(text), &list); err != nil {
+			return []any{err.Error()}
+		}
+		return list
+	}
+}

@@ -1,0 +1,140 @@
+package main
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"operon.dev/chart/chance"
+	"operon.dev/chart/helm"
+	operon "operon.dev/sdk"
+)
+
+const (
+	hookAnnotation = "helm.sh/hook"
+	preDelete      = "pre-delete"
+	postDelete     = "post-delete"
+)
+
+// The stages of a release, in order.
+const (
+	pre  = "pre"
+	post = "post"
+	test = "test"
+	done = "done"
+)
+
+var (
+	stages       = []string{pre, post, test, done}
+	installHooks = []string{"pre-install", "post-install"}
+)
+
+func listIn(object operon.Object, annotation string) []string {
+	return strings.FieldsFunc(strings.ToLower(operon.TextAt(object, "metadata", "annotations", annotation)), func(character rune) bool {
+		return character == ',' || character == ' ' || character == '\n'
+	})
+}
+
+func (one item) isHook() bool {
+	return operon.At(one.Object, "metadata", "annotations", hookAnnotation) != nil
+}
+
+// isTest tells a hook that is for nothing but `helm test`.
+func isTest(rendered helm.Rendered) bool {
+	events := listIn(rendered.Object, hookAnnotation)
+	return len(events) > 0 && !slices.ContainsFunc(events, func(event string) bool { return !strings.HasPrefix(event, test) })
+}
+
+// isRun tells the kinds of hook that Helm waits for. Any other is done once it exists.
+func isRun(object operon.Object) bool {
+	return (object["kind"] == "Job" && object["apiVersion"] == "batch/v1") || (object["kind"] == "Pod" && object["apiVersion"] == "v1")
+}
+
+// hooksFor gives those of any of these events, in the order in which Helm runs them.
+func hooksFor(items []item, events ...string) (hooks []item) {
+	for _, one := range items {
+		if slices.ContainsFunc(listIn(one.Object, hookAnnotation), func(event string) bool { return slices.Contains(events, event) }) {
+			hooks = append(hooks, one)
+		}
+	}
+	weight := func(one item) int {
+		weight, _ := strconv.Atoi(operon.TextAt(one.Object, "metadata", "annotations", hookAnnotation+"-weight"))
+		return weight
+	}
+	// Helm doesn't wait for a Job to start, so an account of the same weight reaches it in time. Here it must come first.
+	rank := func(one item) int { return slices.Index([]bool{false, true}, isRun(one.Object)) }
+	slices.SortStableFunc(hooks, func(a, b item) int {
+		return cmp.Or(weight(a)-weight(b), rank(a)-rank(b), strings.Compare(operon.TextAt(a.Object, "metadata", "name"), operon.TextAt(b.Object, "metadata", "name")))
+	})
+	return hooks
+}
+
+// round is the hooks of one stage, or of one step of a deletion.
+type round struct {
+	event string
+	hooks []item
+	// mark is on the objects that this round makes, and tells them from those that an earlier one left.
+	mark string
+	// retry is the parent's request for another try. The host heeds it for a Job by itself.
+	retry string
+}
+
+func newRound(parent *input, items []item, mark string, events ...string) round {
+	return round{events[0], hooksFor(items, events...), mark, parent.Metadata.Annotations["operon.dev/retry"]}
+}
+
+// round gives the first stage that has hooks, from the release's own on.
+func (release Release) round(parent *input, items []item) (round, string) {
+	for _, stage := range stages[max(0, slices.Index(stages, release.Stage)) : len(stages)-1] {
+		events := []string{stage + "-" + release.Event}
+		if stage == test && parent.Config.Tests && release.Event != rollback {
+			events = []string{test, "test-success"}
+		}
+		mark := strconv.Itoa(release.Revision) + "-" + stage + "-" + chance.Digest(release.Chart + release.Spec)[:6]
+		if round := newRound(parent, items, mark, events...); len(round.hooks) > 0 {
+			return round, stage
+		}
+	}
+	return round{}, done
+}
+
+func (round round) markOf(hook item) string {
+	if hook.kind.Name == "Pod" && round.retry != "" {
+		return round.mark + "-" + chance.Digest(round.retry)[:6]
+	}
+	return round.mark
+}
+
+// children has each hook wait for the one before it, and the first for `after`.
+func (round round) children(after []string) (children []operon.Child) {
+	for _, hook := range round.hooks {
+		chance.Annotate(hook.Object, operon.RunAnnotation, round.markOf(hook))
+		goes := slices.Contains(listIn(hook.Object, hookAnnotation+"-delete-policy"), "hook-succeeded") || operon.At(hook.Object, "spec", "ttlSecondsAfterFinished") != nil
+		children = append(children, operon.Child{Key: hook.key, Object: hook.Object, After: after, KeepWhenOmitted: !goes, Recreate: true})
+		after = []string{hook.key}
+	}
+	return children
+}
+
+// verdicts gives each hook's, and the first that isn't ready. That one's key is empty once the round is over.
+func (round round) verdicts(children map[string]operon.Object) (all map[string]operon.Verdict, first string) {
+	all = map[string]operon.Verdict{}
+	for _, hook := range round.hooks {
+		live, verdict := children[hook.key], operon.Verdict{Health: operon.Progressing, Reason: "WaitingForHook", Message: "It hasn't started"}
+		// The host shows a Job that has been tidied away with no spec and no mark, and only if it is this very run.
+		isTidied := live["kind"] == "Job" && len(operon.MapAt(live, "spec")) == 0
+		if operon.At(live, "metadata", "annotations", operon.RunAnnotation) == round.markOf(hook) || isTidied {
+			if verdict = (operon.Verdict{Health: operon.Ready, Reason: "Exists", Message: "It exists"}); isRun(live) {
+				verdict = operon.Readiness(live)
+			}
+			if live["kind"] == "Pod" && verdict.Health == operon.Ready && operon.At(live, "status", "phase") != "Succeeded" {
+				verdict = operon.Verdict{Health: operon.Progressing, Reason: "WaitingForHook", Message: "It hasn't finished"}
+			}
+		}
+		if all[hook.key] = verdict; first == "" && verdict.Health != operon.Ready {
+			first = hook.key
+		}
+	}
+	return all, first
+}

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"operon.dev/chart/helm"
+	operon "operon.dev/sdk"
+)
+
+// lookup is Helm's. With no name it gives a list, and with no namespace either, that of all namespaces.
+func (r *renderer) lookup(apiVersion, name, namespace, object string) (helm.Map, error) {
+	scope, isDeclared := r.parent.Reads[apiVersion+"/"+name]
+	switch {
+	case !isDeclared:
+		return nil, fmt.Errorf("the Plugin may not read %s %s. An admin can add that to `reads` in its config", apiVersion, name)
+	case scope == "Cluster":
+		namespace = ""
+	case namespace == "" && object != "":
+		return helm.Map{}, nil
+	case namespace == "":
+		namespace = "*"
+	}
+	found := r.find(operon.Read{Kind: operon.Kind{APIVersion: apiVersion, Name: name}, Namespace: namespace, Name: object})
+	if object == "" {
+		return helm.Map{"apiVersion": apiVersion, "kind": name + "List", "metadata": helm.Map{}, "items": found}, nil
+	} else if len(found) == 0 {
+		return helm.Map{}, nil
+	}
+	return found[0].(helm.Map), nil
+}
+
+// find gives copies, which a template may change. A child needs no request.
+func (r *renderer) find(read operon.Read) []any {
+	found, kind := []any{}, read.Kind
+	for _, child := range r.parent.Children {
+		if child["apiVersion"] == kind.APIVersion && child["kind"] == kind.Name &&
+			operon.TextAt(child, "metadata", "namespace") == read.Namespace && operon.At(child, "metadata", "name") == read.Name {
+			return append(found, withIntegers(child))
+		}
+	}
+	if !r.parent.Cluster.Serves(kind.APIVersion, kind.Name) || strings.ContainsAny(read.Name, "/%") {
+		return found
+	}
+	key := strings.Join([]string{kind.APIVersion, kind.Name, read.Namespace, read.Name}, " ")
+	objects, isAnswered := r.parent.Related[key]
+	if !isAnswered {
+		r.needs.Related[key] = read
+	}
+	for _, object := range objects {
+		found = append(found, withIntegers(object))
+	}
+	return found
+}
+
+// withIntegers copies an object with its whole numbers as Kubernetes's client has them, which print with no exponent.
+func withIntegers(value any) any {
+	switch value := value.(type) {
+	case operon.Object:
+		copied := make(operon.Object, len(value))
+		for name, inner := range value {
+			copied[name] = withIntegers(inner)
+		}
+		return copied
+	case []any:
+		copied := make([]any, len(value))
+		for index, inner := range value {
+			copied[index] = withIntegers(inner)
+		}
+		return copied
+	case float64:
+		if whole := int64(value); float64(whole) == value {
+			return whole
+		}
+	}
+	return value
+}
+
+func sortedKeys[T any](all map[string]T) []string { return slices.Sorted(maps.Keys(all)) }

@@ -1,0 +1,75 @@
+// The chart plugin serves a Helm chart as an API: a parent is a release, and its spec is the values.
+package main
+
+import (
+	"slices"
+	"strings"
+
+	"operon.dev/chart/helm"
+	operon "operon.dev/sdk"
+)
+
+// Config is the Plugin's.
+type Config struct {
+	Chart     []byte             `json:"chart,omitempty" doc:"The chart's .tgz. The CLI fills this in from chart:PATH."`
+	API       API                `json:"api,omitzero" doc:"The kind to serve. By default it is named after the chart."`
+	Values    operon.Object      `json:"values,omitempty" doc:"Values for every parent, over the chart's own and under its spec."`
+	Enforce   operon.Object      `json:"enforce,omitempty" doc:"Values that no spec can override."`
+	Nulls     []string           `json:"nulls,omitempty" doc:"JSON pointers to the nulls in values and enforce, which a Plugin can't hold. The CLI fills this in."`
+	Tests     bool               `json:"tests,omitempty" doc:"Run the chart's tests after each change. A parent is Ready only once they pass."`
+	Kinds     []KindConfig       `json:"kinds,omitempty" doc:"Kinds to write, besides those that the templates show."`
+	Reads     []KindConfig       `json:"reads,omitempty" doc:"Kinds to look up, besides those that the templates show."`
+	Delegates *operon.Delegation `json:"delegates,omitempty" doc:"Rights to hand on, besides those that the chart's roles and bindings show."`
+}
+
+// API names the kind that is served.
+type API struct {
+	APIVersion string   `json:"apiVersion,omitempty"`
+	Kind       string   `json:"kind,omitempty"`
+	Plural     string   `json:"plural,omitempty"`
+	ShortNames []string `json:"shortNames,omitempty"`
+}
+
+// KindConfig needs its last two fields only where the guess from the kind's name is wrong.
+type KindConfig struct {
+	APIVersion    string `json:"apiVersion,omitempty"`
+	Kind          string `json:"kind,omitempty"`
+	Plural        string `json:"plural,omitempty"`
+	ClusterScoped *bool  `json:"clusterScoped,omitempty"`
+}
+
+type input = operon.Input[operon.Object, Config]
+
+var plugin = &operon.Plugin[operon.Object, Config]{Describe: describe, Render: render, Assess: assess, Finalize: finalize}
+
+func init() { operon.Serve(plugin) }
+
+func main() {}
+
+func (config Config) open() (*helm.Chart, error) {
+	if len(config.Chart) == 0 {
+		return nil, operon.Invalid("chart: is required. Name the plugin as chart:PATH, and the CLI fills it in")
+	}
+	chart, err := helm.Open(config.Chart)
+	if err == nil {
+		err = chart.CheckInstallable()
+	}
+	if err != nil {
+		return nil, operon.Invalid("the chart is refused: %v", err)
+	}
+	return chart, nil
+}
+
+// values are those that Helm would be given for this spec.
+func (config Config) values(spec operon.Object) helm.Map {
+	layers := helm.Copy(helm.Map{"values": config.Values, "enforce": config.Enforce})
+	unescape := strings.NewReplacer("~1", "/", "~0", "~")
+	for _, pointer := range config.Nulls {
+		var null any
+		for _, step := range slices.Backward(strings.Split(pointer, "/")[1:]) {
+			null = helm.Map{unescape.Replace(step): null}
+		}
+		layers = helm.Layer(layers, operon.MapAt(null))
+	}
+	return helm.Layer(operon.MapAt(layers, "values"), spec, operon.MapAt(layers, "enforce"))
+}

@@ -1,0 +1,3 @@
+module operon.dev/sdk
+
+go 1.24
