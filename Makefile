@@ -5,6 +5,7 @@ IMAGE := target/operon-image.tar
 DIST := operon-$(VERSION)-$(shell uname -m)-linux
 BUILTINS := database dotnetapp template
 GUESTS := puppet wasi-user
+GO_MODULES := plugins/chart plugins/conformance plugins/starters/go
 WORKSPACES := . plugins tests/guests
 # Scenarios mostly wait, so it takes two to keep a core busy. GOGC trades the API servers' memory for their CPU time.
 SCENARIOS := PATH="$$(scripts/test-tools.sh):$$PATH" GOGC=400 RUST_TEST_THREADS=$${RUST_TEST_THREADS:-$$((2 * $$(nproc)))}
@@ -28,6 +29,7 @@ test-offline: guests compiled test-plugins
 # They share a build with the tutorial's.
 test-plugins:
 	PATH="$$(scripts/wasm-rust.sh):$$PATH" cargo test --locked --manifest-path plugins/Cargo.toml --target-dir target/wasm --tests
+	for dir in $(GO_MODULES); do PATH="$$(scripts/go.sh):$$PATH" go test -C $$dir ./... || exit 1; done
 
 ## The image, the chart and real .NET pods on a real node. It needs root and cgroup v1.
 test-node: image
@@ -48,7 +50,7 @@ chaos: guests
 
 ## Prints the tables of docs/performance.md, and redraws its chart. PARTS chooses among call, start and scale.
 bench:
-	PATH="$$(scripts/venv.sh kopf kopf==1.45.2):$$PATH" OPERON_CACHE_DIR=$${OPERON_CACHE_DIR:-$${XDG_CACHE_HOME:-$$HOME/.cache}/operon} \
+	PATH="$$(scripts/venv.sh kopf kopf==1.45.2):$$(scripts/test-tools.sh):$$PATH" OPERON_CACHE_DIR=$${OPERON_CACHE_DIR:-$${XDG_CACHE_HOME:-$$HOME/.cache}/operon} \
 		cargo bench --locked --bench fleet -- $(PARTS)
 
 lint: lint-rust lint-others
@@ -62,7 +64,7 @@ lint-rust:
 lint-others:
 	scripts/lint.sh
 
-## Rewrites the files that are made from others: the chart's and kustomize's manifests, and the kit's list of kinds.
+## Rewrites the files that are made from others: the chart's and kustomize's manifests, and the lists of Kubernetes's kinds.
 generate:
 	UPDATE=1 $(SCENARIOS) cargo test --locked --workspace --test scenarios generated_
 
@@ -104,6 +106,6 @@ guests: operon
 
 # Fills the scenarios' cache. Those that start together would otherwise each compile the same plugin.
 compiled: operon
-	for plugin in database dotnetapp 'template --config samples/templates/site.yaml'; do \
-		OPERON_CACHE_DIR=target/tmp $(OPERON) inspect builtin:$$plugin >/dev/null || exit 1; \
+	for plugin in builtin:database builtin:dotnetapp chart:samples/charts/golden 'builtin:template --config samples/templates/site.yaml'; do \
+		OPERON_CACHE_DIR=target/tmp $(OPERON) inspect $$plugin >/dev/null || exit 1; \
 	done

@@ -127,6 +127,23 @@ kill -KILL "$third" && { wait "$third" || true; } 2>/dev/null
 show operon rollout status dotnetapp --timeout 3m
 is '192Mi 192Mi 192Mi 192Mi 192Mi 192Mi' '{.items[*]..limits.memory}' deployments
 show operon rollout history dotnetapp
+
+step "Bring a Helm chart and its running releases, with no pod restarted"
+helm=$(scripts/test-tools.sh | cut -d: -f1)/helm
+helm() { HOME=$scratch "$helm" "$@"; }
+for release in cart search; do show helm install "$release" samples/charts/golden --wait >/dev/null; done
+show helm list
+releases() { kubectl get pods -l app.kubernetes.io/managed-by=Helm -o 'jsonpath={.items[*].metadata.uid}'; }
+pods=$(releases)
+show operon install chart:samples/charts/golden --config samples/charts/api.yaml --wait
+show operon adopt --helm -A --yes
+await "the releases to be Ready" is 2/2 '{.status.ready}' plugin golden
+show kubectl get webapps
+[[ $(releases) == "$pods" ]]
+say "The next version of the chart, across the fleet:"
+cp -r samples/charts/golden "$scratch/golden-v2"
+sed -i 's/periodSeconds: 2/periodSeconds: 5/' "$scratch/golden-v2/templates/deployment.yaml"
+fails show operon diff "chart:$scratch/golden-v2"
 stop_host "$host"
 
 step "Done"

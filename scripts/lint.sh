@@ -12,10 +12,14 @@ trap 'rm -rf "$scratch"' EXIT
 shellcheck --external-sources .ci/run scripts/*.sh deploy/image/*.sh tests/*/*.sh plugins/database/scripts/*.sh
 actionlint
 KUBECONFIG=$scratch/none helm lint --strict --quiet --kube-version 1.34.0 --set image.repository=localhost/operon \
-  deploy/helm/operon tests/node/legacy-chart
+  deploy/helm/operon tests/node/legacy-chart samples/charts/*/
 ruff check --no-cache
 ruff format --no-cache --check
 mypy --strict --cache-dir "$scratch/mypy" tests/frozen/record.py
+PATH=$(scripts/go.sh):$PATH
+gofmt -d plugins tests | (! grep .)
+for module in plugins/{sdk-go,chart,conformance,starters/go}; do go vet -C "$module" ./...; done
+GOOS=wasip1 GOARCH=wasm go vet -C plugins/sdk-go .
 biome ci --error-on-warnings
 scripts/luacheck.sh deploy/argocd/health.lua --std lua51 --read-globals obj
 cp -r samples/greeter-api "$scratch"

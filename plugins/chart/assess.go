@@ -24,7 +24,7 @@ func assess(parent *input) (operon.Assessment, error) {
 		}
 	}
 	release, isNew := releaseOf(parent)
-	if said.Status = (Status{&release}); release.Stage == done && release.Version != "" && !isNew {
+	if said.Status = (Status{&release, sortedKeys(parent.Secrets)}); release.Stage == done && release.Version != "" && !isNew {
 		return said, nil
 	}
 	r, err := newRenderer(parent)
@@ -39,7 +39,7 @@ func assess(parent *input) (operon.Assessment, error) {
 	if errors.Is(err, errNeeds) {
 		// The children that were just written have led a template to another lookup, which the next render asks for.
 		said.Verdict = operon.Verdict{Health: operon.Progressing, Reason: "WaitingForHook", Message: "The chart is rendered again first"}
-		said.Status, said.RequeueAfterSeconds = operon.Object{"release": parent.Status["release"]}, 1
+		said.Status, said.RequeueAfterSeconds = operon.Object{"release": parent.Status["release"], "generated": parent.Status["generated"]}, 1
 		return said, nil
 	} else if err != nil {
 		return said, err

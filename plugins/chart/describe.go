@@ -27,13 +27,13 @@ func describe(config Config, said *operon.Description) error {
 	if err != nil {
 		return err
 	}
-	usual, err := trial(chart, config.values(nil), helm.NewCapabilities("", nil))
+	kinds := kindsOf(chart, config)
+	usual, err := trial(chart, config.values(nil), helm.NewCapabilities("", kinds.apis()))
 	if err != nil {
 		return operon.Invalid("the chart is refused: %v", err)
 	}
-	kinds := kindsOf(chart, config)
 	// A chart can't say which rights it needs, so it is also tried with all of its switches on.
-	generous, _ := trial(chart, config.values(switchedOn(chart)), helm.NewCapabilities("", kinds.mentionedAPIs(chart)))
+	generous, _ := trial(chart, config.values(switchedOn(chart)), helm.NewCapabilities("", append(kinds.apis(), mentionedAPIs(chart)...)))
 	if !config.Tests {
 		usual, generous = slices.DeleteFunc(usual, isTest), slices.DeleteFunc(generous, isTest)
 	}
@@ -62,7 +62,7 @@ func trial(chart *helm.Chart, given helm.Map, capabilities *helm.Capabilities) (
 		return nil, err
 	}
 	constant := func() string { return "" }
-	functions := chance.New(chance.Source{Seed: constant, File: constant, RSAKey: func(string, int) string { return "" }}).Functions()
+	functions := chance.New(chance.Source{Seed: constant, File: constant, RSAKey: func(string) string { return "" }}).Functions()
 	maps.Copy(functions, template.FuncMap{
 		"required": func(_ string, value any) any {
 			if value == nil || value == "" {

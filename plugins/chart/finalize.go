@@ -31,7 +31,7 @@ func finalize(parent *input) (operon.Cleanup, error) {
 			continue
 		}
 		round := newRound(parent, items, event, event)
-		if release.Stage, said.Status = event, (Status{&release}); len(round.hooks) == 0 {
+		if release.Stage, said.Status = event, (Status{&release, sortedKeys(parent.Secrets)}); len(round.hooks) == 0 {
 			continue
 		}
 		for _, one := range items {

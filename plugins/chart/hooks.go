@@ -46,6 +46,15 @@ func isTest(rendered helm.Rendered) bool {
 	return len(events) > 0 && !slices.ContainsFunc(events, func(event string) bool { return !strings.HasPrefix(event, test) })
 }
 
+// isUnknownHook tells one that Helm leaves out, such as Helm 2's crd-install.
+func isUnknownHook(rendered helm.Rendered) bool {
+	return slices.ContainsFunc(listIn(rendered.Object, hookAnnotation), func(event string) bool {
+		stage, action, _ := strings.Cut(event, "-")
+		isOfRelease := (stage == pre || stage == post) && slices.Contains([]string{install, upgrade, rollback, "delete"}, action)
+		return !isOfRelease && event != test && event != "test-success"
+	})
+}
+
 // isRun tells the kinds of hook that Helm waits for. Any other is done once it exists.
 func isRun(object operon.Object) bool {
 	return (object["kind"] == "Job" && object["apiVersion"] == "batch/v1") || (object["kind"] == "Pod" && object["apiVersion"] == "v1")

@@ -233,11 +233,16 @@ func (all kinds) read(chart *helm.Chart, config Config) (list []operon.Kind) {
 	return list
 }
 
-// mentionedAPIs gives the capabilities of a cluster that has everything that the chart asks about.
-func (all kinds) mentionedAPIs(chart *helm.Chart) (apis []string) {
+// apis gives the capabilities of a cluster that serves these kinds.
+func (all kinds) apis() (apis []string) {
 	for _, kind := range all.known {
 		apis = append(apis, kind.APIVersion, kind.APIVersion+"/"+kind.Name)
 	}
+	return apis
+}
+
+// mentionedAPIs gives those of other operators that the chart may ask about.
+func mentionedAPIs(chart *helm.Chart) (apis []string) {
 	quoted := regexp.MustCompile(`"(` + apiVersionPattern + `(?:/\w+)?)"`)
 	for _, action := range actions(chart, "/v") {
 		apis = append(apis, slices.DeleteFunc(captures(quoted, action), isKubernetesOwn)...)

@@ -40,7 +40,7 @@ type KindConfig struct {
 
 type input = operon.Input[operon.Object, Config]
 
-var plugin = &operon.Plugin[operon.Object, Config]{Describe: describe, Render: render, Assess: assess, Finalize: finalize}
+var plugin = &operon.Plugin[operon.Object, Config]{Describe: describe, Needs: needs, Render: render, Assess: assess, Finalize: finalize}
 
 func init() { operon.Serve(plugin) }
 

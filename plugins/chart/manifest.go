@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -36,10 +37,29 @@ func newRenderer(parent *input) (*renderer, error) {
 	return &renderer{parent, chart, plainKinds(parent.Config), needs}, err
 }
 
-func (r *renderer) secret(name string, recipe operon.GeneratedSecret) string {
+// recipe is for the seed, or for a key whose name has its size.
+func recipe(name string) (secret operon.GeneratedSecret) {
+	if _, err := fmt.Sscanf(name, "rsa-%d-", &secret.RSABits); err != nil {
+		secret.Length = 64
+	}
+	return secret
+}
+
+// needs asks at once for the secrets that the last render did, which saves this one a pass.
+func needs(parent *input) (operon.Needs, error) {
+	secrets := map[string]operon.GeneratedSecret{}
+	for _, name := range operon.ItemsAt(parent.Status, "generated") {
+		if parent.GeneratesSecrets {
+			secrets[operon.TextAt(name)] = recipe(operon.TextAt(name))
+		}
+	}
+	return operon.Needs{Secrets: secrets}, nil
+}
+
+func (r *renderer) secret(name string) string {
 	value, isMade := r.parent.Secrets[name]
 	if !isMade {
-		r.needs.Secrets[name] = recipe
+		r.needs.Secrets[name] = recipe(name)
 	}
 	return value
 }
@@ -57,8 +77,8 @@ func (r *renderer) manifest(release Release) ([]item, error) {
 	var engine *helm.Engine
 	created, _ := time.Parse(time.RFC3339, operon.TextAt(parent.Object, "metadata", "creationTimestamp"))
 	draws := chance.New(chance.Source{
-		Seed:   func() string { return r.secret("seed", operon.GeneratedSecret{Length: 64}) },
-		RSAKey: func(name string, bits int) string { return r.secret(name, operon.GeneratedSecret{RSABits: bits}) },
+		Seed:   func() string { return r.secret("seed") },
+		RSAKey: r.secret,
 		File:   func() string { return engine.File },
 		Now:    created,
 	})
@@ -134,7 +154,7 @@ func (r *renderer) pairs(items []item) (pairs []chance.Pair) {
 func (r *renderer) items(objects []helm.Rendered) (items []item, _ error) {
 	for _, rendered := range objects {
 		isUnused := isTest(rendered) && !r.parent.Config.Tests
-		if isUnused && !r.parent.Printing {
+		if (isUnused && !r.parent.Printing) || isUnknownHook(rendered) {
 			continue
 		}
 		object, metadata := rendered.Object, operon.MapAt(rendered.Object, "metadata")

@@ -23,7 +23,8 @@ const (
 
 // Status is the plugin's part of a parent's.
 type Status struct {
-	Release *Release `json:"release" doc:"What Helm would have on record."`
+	Release   *Release `json:"release" doc:"What Helm would have on record."`
+	Generated []string `json:"generated,omitempty" doc:"The names of the generated secrets that the chart's random values come from."`
 }
 
 // Release is one state of a parent. Each change of the chart or of the values makes another, as `helm upgrade` does.

@@ -132,7 +132,8 @@ func structural(given, root any, depth int) operon.Object {
 		addFields(schema, source, root, depth)
 	}
 	if choices := operon.ItemsAt(source, "enum"); len(choices) > 0 && kind != "" && kind != "object" && kind != "array" {
-		schema["enum"] = append(slices.DeleteFunc(slices.Clone(choices), func(choice any) bool { return choice == nil }), nil)
+		// The API server holds a null to an enum of the field itself, and to none under allOf.
+		schema["allOf"] = []any{operon.Object{"enum": choices}}
 	}
 	return withDescription(schema, source)
 }

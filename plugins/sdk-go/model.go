@@ -27,6 +27,8 @@ type Context struct {
 	// Writes and Reads are the plugin's own kinds, such as apps/v1/Deployment, each with its scope: Namespaced or Cluster.
 	Writes map[string]string `json:"writes"`
 	Reads  map[string]string `json:"reads"`
+	// GeneratesSecrets is as the plugin described itself under this config.
+	GeneratesSecrets bool `json:"generatesSecrets"`
 	// Printing is true under `operon render`, whose output is never applied.
 	Printing bool `json:"printing"`
 }

@@ -104,6 +104,9 @@ stop_load
 answers legacy 'Hello from Operon'
 is '3 {"release":"legacy"} app' '{.spec.replicas} {.spec.selector.matchLabels} {.spec.template.spec.containers[*].name}' deployment legacy
 
+# shellcheck source=tests/node/charts.sh
+source tests/node/charts.sh
+
 step "Upgrading and removing the host change no revision and restart no app"
 await "every old pod to go" has_pods 6
 pods=$(app_pods) revisions=$(kubectl get plugins -o 'jsonpath={.items[*].status.revision}')

@@ -6,16 +6,16 @@
 # that leads to no pod, for two minutes. A later request from the same address and port would follow that, and be lost.
 load_source=10.200.0.2
 
-# Requests go one after another, each on a new connection and with no second try, until stop_load.
+# start_load SERVICE... sends requests to each in turn, on a new connection and with no second try, until stop_load.
 start_load() {
-  local url
-  url=http://$(address "$1")/
+  local service urls=() sent=0
+  for service; do urls+=("http://$(address "$service")/"); done
   ip address replace "$load_source/32" dev node0
   touch "$scratch/loading"
   : >"$scratch/answers"
   while [[ -e $scratch/loading ]]; do
     now
-    curl -s -o /dev/null --max-time 5 --interface "$load_source" "$url" \
+    curl -s -o /dev/null --max-time 5 --interface "$load_source" "${urls[sent++ % $#]}" \
       -w 'code=%{http_code} exit=%{exitcode} port=%{local_port} connected=%{time_connect} took=%{time_total} %{errormsg}\n' || true
   done >>"$scratch/answers" &
   load=$!

@@ -6,13 +6,17 @@ use std::{env, fs, path::Path, process::Command};
 use crate::harness::*;
 
 #[tokio::test]
-async fn the_tutorial_makes_four_plugins_of_which_python_and_typescript_serve() {
+async fn the_tutorial_makes_five_plugins_of_which_python_typescript_and_go_serve() {
     // Without a cluster, this ends the test before its long builds.
     binaries();
     let (desk, tutorial) = (Desk::new(), fs::read_to_string(repository("docs/tutorial.md")).unwrap());
     let script: String = tutorial.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
-    let folders =
-        [Path::new(OPERON).parent().unwrap().display().to_string(), tools("wasm-rust.sh"), env::var("PATH").unwrap()];
+    let folders = [
+        Path::new(OPERON).parent().unwrap().display().to_string(),
+        tools("wasm-rust.sh"),
+        tools("go.sh"),
+        env::var("PATH").unwrap(),
+    ];
     let mut shell = Command::new("bash");
     shell
         .args(["-euxc", &script])
@@ -26,16 +30,17 @@ async fn the_tutorial_makes_four_plugins_of_which_python_and_typescript_serve() 
         shell.env_remove(name);
     }
     let printed = Ran::aside(shell).await.ok();
-    assert!(printed.matches(" passed, 0 failed").count() >= 4, "{printed}");
+    assert!(printed.matches(" passed, 0 failed").count() >= 5, "{printed}");
 
     let (mut world, _host) = World::serving(&[]).await;
-    for name in ["py-app", "ts-app"] {
+    for name in ["py-app", "ts-app", "go-app"] {
         world.install(desk.path(&format!("{name}/plugin.wasm")).to_str().unwrap(), json!({}), &["--wait"]).await.ok();
     }
     world.run_pods().await;
     for (kind, name) in [
         (Kind::known("example.com/v1", "PyApp", "pyapps", true), "py"),
         (Kind::known("example.com/v1", "TsApp", "tsapps", true), "ts"),
+        (Kind::known("example.com/v1", "GoApp", "goapps", true), "go"),
     ] {
         world.apply(&object(&kind, name, json!({ "spec": { "image": name } }))).await;
         world.becomes(&kind, name, "ChildrenReady").await;
@@ -51,6 +56,7 @@ fn the_other_sdks_can_attach_delegate_and_remove() {
     let builders = [
         ("python", "plugin.py", tools("venv.sh componentize componentize-py==0.25.1")),
         ("typescript", "plugin.ts", tools("node-tools.sh jco @bytecodealliance/jco@1.42") + "/.bin"),
+        ("go", "plugin.go", tools("go.sh")),
     ];
     for (language, source, builder) in builders {
         let (desk, fixtures) = (Desk::new(), repository("tests/guests/reach"));

@@ -5,6 +5,7 @@ mod harness;
 
 mod authoring;
 mod chaos;
+mod charts;
 mod children;
 mod database;
 mod deploy;

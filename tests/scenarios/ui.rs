@@ -55,6 +55,10 @@ async fn a_person_sees_the_fleet_makes_a_site_and_steers_a_rollout() {
         world.operon(&["install", "builtin:template", "--config", &sample(template), "--wait"]).await.ok();
     }
     world.operon(&["install", "builtin:database", "--wait"]).await.ok();
+    world
+        .operon(&["install", &format!("chart:{}", repository("samples/charts/golden").display()), "--wait"])
+        .await
+        .ok();
     world.run_pods().await;
     world.k("create serviceaccount nobody").await;
     let (cluster, admin) = (&world.cluster, &world.cluster.credentials().admin_token);

@@ -63,6 +63,21 @@ async function fleet() {
   await page.emulateMedia({ colorScheme: "light" });
 }
 
+// A chart's values have no types, so each control comes from the chart's default.
+async function releaseByForm() {
+  await press("Operon", "link");
+  await press("New Golden", "link");
+  await page.getByLabel("Name (required)").fill("shop");
+  await page.getByLabel("Namespace").fill("default");
+  assert.equal(await page.getByLabel("port", { exact: true }).getAttribute("placeholder"), "8080");
+  await page.getByLabel("replicas").fill("2");
+  await page.getByLabel("image").fill("7");
+  await shoot("chart");
+  await press("Create");
+  await sees("Every child is ready");
+  assert.deepEqual(JSON.parse(kubectl("get golden shop -o jsonpath={.spec}")), { image: "7", replicas: 2 });
+}
+
 async function siteByKeyboard() {
   await press("Operon", "link");
   await press("New Site", "link");

@@ -5,13 +5,24 @@ import { button, fill, h } from "./dom.js";
 
 let fields = 0;
 
-export function field(label, schema, value, isRequired) {
+// A field that admits anything, as a chart's values do, gets the control that suits its value, or else its example.
+function typed(schema, value) {
+  if (schema.type || (schema.example === undefined && !schema.properties)) return schema;
+  const like = value ?? schema.example ?? {};
+  const type = Array.isArray(like) ? null : typeof like;
+  const fits = type === "object" ? schema.properties : type;
+  return fits ? { ...schema, type, "x-kubernetes-preserve-unknown-fields": false } : schema;
+}
+
+export function field(label, declared, value, isRequired) {
+  const schema = typed(declared, value);
   const id = `field-${fields++}`;
   const about = schema.description && h("p", { className: "quiet", id: `${id}-about` }, schema.description);
   const error = h("p", { className: "error", id: `${id}-error` });
-  const isFree = !schema.properties && !schema.additionalProperties && schema["x-kubernetes-preserve-unknown-fields"];
-  const isGroup = !isFree && ["object", "array"].includes(schema.type);
-  const { element, read } = isGroup ? group(schema, value) : scalar(schema, value, isFree);
+  const isListed = schema.type && (schema.properties || schema.additionalProperties);
+  const isFree = !isListed && schema["x-kubernetes-preserve-unknown-fields"];
+  const isGroup = !isFree && value !== null && ["object", "array"].includes(schema.type);
+  const { element, read } = isGroup ? group(schema, value) : scalar(schema, value, isFree || value === null);
   const title = [label, isRequired && h("span", { className: "quiet" }, " (required)")];
   let [whole, isSet] = [null, () => true];
   if (!isGroup) {
@@ -47,8 +58,9 @@ export function field(label, schema, value, isRequired) {
 function scalar(schema, value, isJson) {
   const isText = schema.type === "string";
   const text = (one) => (one === undefined ? "" : typeof one === "string" && !isJson ? one : JSON.stringify(one));
-  const choices = schema.enum ?? (schema.type === "boolean" ? [true, false] : null);
-  const placeholder = text(schema.default) || (isJson ? "JSON" : "");
+  const all = schema.enum ?? schema.allOf?.[0].enum ?? (schema.type === "boolean" ? [true, false] : null);
+  const choices = isJson ? null : all?.filter((choice) => choice !== null);
+  const placeholder = text(schema.default ?? schema.example) || (isJson ? "JSON" : "");
   let element;
   if (choices) {
     const options = choices.map((choice) => h("option", { value: text(choice) }, text(choice)));
@@ -62,7 +74,7 @@ function scalar(schema, value, isJson) {
   const read = (path) => {
     if (element.value === untouched) return value;
     if (element.value === "") return undefined;
-    if (isText) return element.value;
+    if (isText && !isJson) return element.value;
     try {
       const parsed = JSON.parse(element.value);
       return schema["x-kubernetes-int-or-string"] && !Number.isInteger(parsed) ? element.value : parsed;

@@ -59,7 +59,7 @@ func (draws *Draws) certificateFunctions() template.FuncMap {
 
 // rsaKey comes from the host, since finding primes here would take seconds in every render.
 func (draws *Draws) rsaKey(site string, bits int) (key string, made time.Time) {
-	preamble, key, _ := strings.Cut(draws.RSAKey("key-"+Digest(site), bits), "\n")
+	preamble, key, _ := strings.Cut(draws.RSAKey(fmt.Sprint("rsa-", bits, "-", Digest(site))), "\n")
 	made, _ = time.Parse(time.RFC3339, strings.TrimPrefix(preamble, "Made "))
 	return key, made
 }

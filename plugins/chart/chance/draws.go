@@ -29,8 +29,9 @@ const (
 
 // Source is what the draws depend on. Seed and RSAKey are empty until the host has been asked for them.
 type Source struct {
-	Seed   func() string
-	RSAKey func(name string, bits int) string
+	Seed func() string
+	// RSAKey takes a name such as rsa-2048-0a1b, which has the key's size.
+	RSAKey func(name string) string
 	// File is the template that is being rendered.
 	File func() string
 	Now  time.Time

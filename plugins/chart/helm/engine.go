@@ -7,13 +7,13 @@ import (
 	"maps"
 	"path"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"text/template"
 )
 
-// maxNesting is less than Helm's 1,000, which the sandbox's stack has no room for.
-const maxNesting = 100
+const maxNesting = 1000
 
 // Release is `.Release`.
 type Release struct {
@@ -97,8 +97,18 @@ func (engine *Engine) nested(inner *template.Template, dot any) (string, error) 
 	if engine.nesting > maxNesting {
 		return "", fmt.Errorf("templates include each other more than %d deep", maxNesting)
 	}
+	// Go keeps its own stack in memory. Yielding empties the sandbox's, which has room for only a few dozen includes.
+	if engine.nesting%4 == 0 {
+		runtime.Gosched()
+	}
 	var text strings.Builder
 	err := inner.Execute(&text, dot)
+	// Each level would otherwise quote the message of all the levels below it.
+	if err != nil && engine.nesting > 8 {
+		for errors.As(errors.Unwrap(err), new(template.ExecError)) {
+			err = errors.Unwrap(err)
+		}
+	}
 	return text.String(), err
 }
 

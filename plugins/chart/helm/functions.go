@@ -10,6 +10,7 @@ import (
 
 	"github.com/BurntSushi/toml"
 	"github.com/Masterminds/sprig/v3"
+	"github.com/mitchellh/copystructure"
 	prettyyaml "go.yaml.in/yaml/v3"
 	"sigs.k8s.io/yaml"
 )
@@ -36,6 +37,7 @@ func functions() template.FuncMap {
 		"required":      required,
 		"getHostByName": func(string) string { return "" },
 		"lookup":        func(_, _, _, _ string) Map { return Map{} },
+		"deepCopy":      deepCopy, "mustDeepCopy": deepCopy,
 		// Sprig's give another order each time, which would roll pods.
 		"keys":   keys,
 		"values": valuesOf,
@@ -48,6 +50,36 @@ func required(message string, value any) (any, error) {
 		return nil, errors.New(message)
 	}
 	return value, nil
+}
+
+// deepCopy is many times as fast as Sprig's for the tables that charts copy, which are often a template's whole dot.
+func deepCopy(original any) (any, error) {
+	switch value := original.(type) {
+	case nil, string, bool, float64, int, int64, Files, *Capabilities:
+		return value, nil
+	case Values:
+		copied, err := deepCopy(Map(value))
+		return Values(copied.(Map)), err
+	case Map:
+		copied := maps.Clone(value)
+		for name, inner := range value {
+			var err error
+			if copied[name], err = deepCopy(inner); err != nil {
+				return copied, err
+			}
+		}
+		return copied, nil
+	case []any:
+		copied := slices.Clone(value)
+		for index, item := range value {
+			var err error
+			if copied[index], err = deepCopy(item); err != nil {
+				return copied, err
+			}
+		}
+		return copied, nil
+	}
+	return copystructure.Copy(original)
 }
 
 func sortedKeys[T any](table map[string]T) []string { return slices.Sorted(maps.Keys(table)) }

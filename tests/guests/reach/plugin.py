@@ -1,4 +1,4 @@
-"""Uses each option of the contract. plugin.ts is the same plugin, and case.yaml holds for both."""
+"""Uses each option of the contract. plugin.ts and plugin.go are the same, and case.yaml holds for all."""
 
 from operon import Api, Child, Cleanup, Empty, Input, Kind, Output, Plugin, Verdict
 

@@ -69,3 +69,26 @@ async fn generated_kinds_are_the_api_servers() {
     let lines: Vec<_> = types.entries.iter().map(|(name, entry)| format!("{}:{entry}", json!(name))).collect();
     assert_generated("host/core/src/k8s/builtin.json", &format!("{{\n{}\n}}\n", lines.join(",\n")));
 }
+
+#[tokio::test]
+async fn generated_plurals_and_scopes_are_the_api_servers() {
+    let world = World::bare().await;
+    let groups = world.api.get_path("/apis").await.unwrap();
+    let versions = items(&groups["groups"]).iter().flat_map(|group| items(&group["versions"]));
+    let mut lines = Vec::new();
+    for path in versions.map(|version| format!("/apis/{}", text(&version["groupVersion"]))).chain(["/api/v1".into()]) {
+        let served = world.api.get_path(&path).await.unwrap();
+        for resource in items(&served["resources"]).iter().filter(|one| items(&one["verbs"]).contains(&"watch".into()))
+        {
+            let scope = if resource["namespaced"] == true { "Namespaced" } else { "Cluster" };
+            lines.push(format!(
+                "{} {} {} {scope}\n",
+                text(&served["groupVersion"]),
+                text(&resource["kind"]),
+                text(&resource["name"])
+            ));
+        }
+    }
+    lines.sort();
+    assert_generated("plugins/chart/kinds.txt", &lines.concat());
+}

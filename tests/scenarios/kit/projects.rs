@@ -12,7 +12,9 @@ use crate::harness::*;
 #[test]
 fn a_missing_tool_is_named_and_no_folder_is_overwritten() {
     let desk = Desk::new();
-    for (language, words) in [("rust", "rustup.rs"), ("python", "pip install"), ("typescript", "npm install")] {
+    for (language, words) in
+        [("rust", "rustup.rs"), ("python", "pip install"), ("typescript", "npm install"), ("go", "go.dev")]
+    {
         desk.operon(&format!("new {language} --lang {language}")).ok();
         let mut build = operon();
         assert_has(&Ran::of(build.arg("build").arg(desk.path(language)).env("PATH", desk.path(""))).failed(), &[words]);

@@ -101,7 +101,8 @@ impl<'a> Adoption<'a> {
                 "! {subject} is taken from {}",
                 if managers.is_empty() { "nobody".into() } else { managers.join(", ") }
             ));
-            let fields = changes::between(&redactor, &address.kind, &live, &after);
+            let mut fields = changes::between(&redactor, &address.kind, &live, &after);
+            fields.retain(|change| !is_helms || !helm::is_bookkeeping(&change.path));
             adoption.preview.extend(fields.iter().map(|change| field_line(&subject, change, &plainly)));
             let (before, after) = (live.value(), after.value());
             let declared = revision.program.description.writes.iter().filter(|declared| declared.kind == address.kind);
@@ -121,7 +122,9 @@ impl<'a> Adoption<'a> {
         adoption.disruptions = adoption::disruptions(&changes);
         let secrets =
             changes.iter().filter(|_| is_helms).filter_map(|(before, after)| helm::changed_secret(before, after));
-        adoption.disruptions.extend(secrets);
+        let restarts =
+            adoption.restarts.iter().filter(|_| is_helms).map(|workload| format!("{workload} would restart its pods"));
+        adoption.disruptions.extend(secrets.chain(restarts));
         Ok(adoption)
     }
 
@@ -203,7 +206,11 @@ async fn discover(
     revision: &Arc<LoadedRevision>,
     parent: &Arc<Object>,
 ) -> Result<(Output, Vec<Live>, Redactor)> {
-    let (mut found, mut shown) = (Vec::<Live>::new(), Vec::new());
+    // A parent that has been waiting may have some children already, such as its generated secrets.
+    let has_waited = parent.part("status")["operon"].is_object();
+    let own =
+        if has_waited { installed.children_around(parent).await?.of(parent, installed.kind()?) } else { Vec::new() };
+    let (mut found, mut shown) = (Vec::<Live>::new(), own);
     for _ in 0..ROUNDS {
         let (forecast, known) = (installed.forecast(revision, parent, &shown)?, found.len());
         // The first is what meets the pods that run. A later one may count on their having been replaced.
@@ -223,6 +230,7 @@ async fn discover(
             [names::KEY, names::PARENT]
                 .into_iter()
                 .for_each(|mark| marked["metadata"]["annotations"][mark] = marks[mark].clone());
+            shown.retain(|own| !own.is_at(address));
             shown.push(Live {
                 kind: address.kind.clone(),
                 object: Object::parse(&address.kind, &marked.to_string())?.into(),

@@ -202,9 +202,12 @@ impl Arrival<'_> {
 
     /// What someone who adopts releases must know before anything else.
     pub fn summary(all: &[Self], allows_disruption: bool) -> Vec<String> {
-        let going = Vec::from_iter(all.iter().filter(|one| one.has_work() && !one.is_refused(allows_disruption)));
+        let going = all.iter().filter(|one| one.has_work() && !one.is_refused(allows_disruption)).count();
         let section = |none: &str, some: &str, list: fn(&Plan) -> Vec<String>| {
-            let listed = going.iter().filter_map(|one| Some((&one.title, list(one.plan.as_ref().ok()?))));
+            let listed = all
+                .iter()
+                .filter(|one| one.has_work())
+                .filter_map(|one| Some((&one.title, list(one.plan.as_ref().ok()?))));
             let listed = listed.filter(|(_, objects)| !objects.is_empty());
             let lines = Vec::from_iter(listed.map(|(title, objects)| format!("  {title}: {}", objects.join(", "))));
             [vec![if lines.is_empty() { none } else { some }.to_owned()], lines].concat()
@@ -215,8 +218,12 @@ impl Arrival<'_> {
             section("Nothing would be left over.", "These would be left over, with nothing to manage them:", |plan| {
                 plan.left_over()
             });
-        [restarts, left, vec![format!("{} of {} releases can be adopted.", going.len(), all.len()), String::new()]]
-            .concat()
+        let mut count = format!("{going} of {} releases can be adopted.", all.len());
+        let more = all.iter().filter(|one| one.is_refused(allows_disruption) && !one.is_refused(true)).count();
+        if more > 0 {
+            count += &format!(" With --allow-disruption, {more} more could.");
+        }
+        [restarts, left, vec![count, String::new()]].concat()
     }
 
     pub fn preview(&self, allows_disruption: bool) -> Vec<String> {

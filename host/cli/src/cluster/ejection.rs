@@ -29,9 +29,7 @@ pub async fn pause(plugin: &InstalledPlugin<'_>, parents: &[Arc<Object>]) -> Res
 pub async fn free(plugin: &InstalledPlugin<'_>, parent: &Object, children: &[Live]) -> Result<()> {
     let (api, kind, manager) = (&plugin.cluster.api, plugin.kind()?, names::manager(&plugin.name));
     for child in children {
-        let is_for_helm = plugin.serves_chart()
-            && child.object.annotation("helm.sh/hook").is_none()
-            && child.key() != Some(secrets::KEY);
+        let is_for_helm = plugin.serves_chart() && !helm::is_hook(&child.object) && child.key() != Some(secrets::KEY);
         let release = |live: &Object| {
             live.belongs_to(parent, kind).then(|| match is_for_helm {
                 true => helm::hand_back(&child.kind, live, parent, &manager),

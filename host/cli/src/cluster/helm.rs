@@ -90,9 +90,7 @@ pub async fn claim_hooks(plugin: &InstalledPlugin<'_>, described: &Description, 
         let namespace = if object.namespace.is_empty() { &release.name.namespace } else { &object.namespace };
         let object = Name::new(if kind.namespaced { namespace } else { "" }, &object.name);
         let is_free = |live: &Object| {
-            live.controller.is_none()
-                && live.annotation(names::PARENT).is_none()
-                && live.annotation("helm.sh/hook").is_some()
+            live.controller.is_none() && live.annotation(names::PARENT).is_none() && helm::is_hook(live)
         };
         let claim = |live: &_| is_free(live).then(|| json!({ "metadata": { "annotations": { names::PARENT: mark } } }));
         api.amend_latest(kind, &object, claim).await.with_context(|| format!("can't take the hook {name} {object}"))?;

@@ -25,7 +25,7 @@ use serde_json::{Value, json};
 
 use super::permissions;
 use crate::{
-    input::{config::Config, plugin::PluginArgs},
+    input::{chart, config::Config, plugin::PluginArgs},
     output::print,
 };
 
@@ -84,6 +84,13 @@ impl Installation {
         json!({ "apiVersion": Kind::PLUGIN.api_version, "kind": Kind::PLUGIN.name, "metadata": { "name": self.name }, "spec": spec })
     }
 
+    fn with_limits(&self, mut plugin: Value) -> Value {
+        if self.component.is_chart() && plugin["spec"]["limits"]["callTime"].is_null() {
+            plugin["spec"]["limits"]["callTime"] = json!(chart::CALL_TIME);
+        }
+        plugin
+    }
+
     /// What the host can't get by itself.
     fn blobs(&self) -> impl Iterator<Item = &Vec<u8>> {
         let component = self.component.source.stored.as_ref().map(|_| &self.component.bytes);
@@ -112,7 +119,7 @@ impl Installation {
         let mut objects = Vec::from_iter(with_crd.then(|| description.crd.manifest(&self.name)));
         objects.extend(rbac::for_plugin(&self.name, scope, &description.crd.kind, &reach));
         objects.extend(self.blobs().flat_map(|bytes| blob::config_maps(bytes, &scope.namespace)));
-        objects.push(self.plugin());
+        objects.push(self.with_limits(self.plugin()));
         Ok(manifests::for_gitops(objects))
     }
 
@@ -155,14 +162,14 @@ impl Installation {
             // Source and config are replaced whole: an apply would merge them with what others have set.
             let (existing, mut body) = (cluster.plugin(&self.name).await?, self.plugin());
             let written = match &existing {
-                None => cluster.api.create(&Kind::PLUGIN, &body).await,
+                None => cluster.api.create(&Kind::PLUGIN, &self.with_limits(body)).await,
                 Some(existing) => {
                     let mut spec = existing.part("spec").as_object().cloned().unwrap_or_default();
                     spec.remove("config");
                     spec.extend(body["spec"].as_object().cloned().unwrap_or_default());
                     body = existing.value();
                     body["spec"] = spec.into();
-                    cluster.api.replace(&Kind::PLUGIN, &body).await
+                    cluster.api.replace(&Kind::PLUGIN, &self.with_limits(body)).await
                 }
             };
             let written = match written {

@@ -1,14 +1,17 @@
 //! A Helm chart as one .tgz, from a folder, a file or a registry. What is in it is the chart plugin's business.
 
-use std::path::Path;
+use std::{path::Path, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use flate2::{Compression, write::GzEncoder};
 use glob::{MatchOptions, Pattern};
-use operon_core::revision::stored::MAX_BYTES;
+use operon_core::{revision::stored::MAX_BYTES, units::Span};
 use walkdir::{DirEntry, WalkDir};
 
 use super::{files, registry::RegistryArgs};
+
+/// A chart with its subcharts can take seconds to render, so this stands in for the usual default.
+pub const CALL_TIME: Span = Span(Duration::from_secs(15));
 
 /// `place` is what follows `chart:`.
 pub async fn archive(place: &str, registry: &RegistryArgs) -> Result<Vec<u8>> {

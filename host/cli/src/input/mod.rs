@@ -1,6 +1,6 @@
 //! What users hand to a command: files, configs, plugins and registries.
 
-mod chart;
+pub mod chart;
 pub mod config;
 pub mod files;
 mod lines;

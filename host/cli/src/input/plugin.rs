@@ -60,6 +60,8 @@ pub async fn load(plugin: &str, registry: &RegistryArgs, limits: Limits) -> Resu
         return Component::builtin(name);
     }
     if let Some(place) = plugin.strip_prefix("chart:") {
+        let is_set = limits.call_time != Limits::default().call_time;
+        let limits = if is_set { limits } else { Limits { call_time: chart::CALL_TIME, ..limits } };
         let (archive, mut component) =
             (chart::archive(place, registry).await?, Component::builtin(builtins::CHART)?.under(limits)?);
         component.label = plugin.into();

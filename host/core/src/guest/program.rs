@@ -246,8 +246,10 @@ impl Program {
         };
         context["writes"] = scopes(&mut self.description.writes.iter().map(|child| &child.kind)).into();
         context["reads"] = scopes(&mut self.description.reads.iter()).into();
-        if *is_printing {
-            context["printing"] = true.into();
+        for (name, holds) in [("generatesSecrets", self.description.generates_secrets), ("printing", *is_printing)] {
+            if holds {
+                context[name] = true.into();
+            }
         }
         context.to_string()
     }

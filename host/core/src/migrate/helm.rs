@@ -97,6 +97,17 @@ pub fn other_managers(live: &Object) -> Vec<String> {
     managers.filter(|manager| !manager.contains(HELM)).collect()
 }
 
+pub fn is_hook(object: &Object) -> bool {
+    object.part("metadata")["annotations"]["helm.sh/hook"].is_string()
+}
+
+/// Whether a field's path leads to a mark of Helm's or of the host's, which every adoption changes.
+pub fn is_bookkeeping(path: &str) -> bool {
+    let marks = ["meta.helm.sh/", "chart.operon.dev/", names::MANAGED_BY, names::TRACKED_BY];
+    let name = path.strip_prefix("metadata.annotations.").or(path.strip_prefix("metadata.labels."));
+    name.is_some_and(|name| marks.iter().any(|mark| name.starts_with(mark)))
+}
+
 /// Says so if going from one Secret to the other changes or drops a value.
 pub fn changed_secret(before: &Value, after: &Value) -> Option<String> {
     let changed = members(&before["data"]).filter(|(key, value)| after["data"][key] != **value);

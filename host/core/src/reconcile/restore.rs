@@ -29,8 +29,11 @@ pub const RESTORE_TIME: Duration = Duration::from_secs(300);
 /// When an object that the plugin had written to was restored, if it was: the plugin hasn't since its creation.
 pub fn restored_at(object: &Object, manager: &str) -> Option<Timestamp> {
     let created = object.part("metadata")["creationTimestamp"].take();
-    let (own, _) = authors(object, |entry| entry["manager"] != manager);
-    own.iter().all(|entry| text(&entry["time"]) < text(&created)).then(|| text(&created).parse().ok())?
+    let (own, others) = authors(object, |entry| entry["manager"] != manager);
+    // The API server records no author at all of an object that was created with no fields.
+    let is_tracked = !own.is_empty() || others.iter().any(|entry| entry["subresource"].is_null());
+    (is_tracked && own.iter().all(|entry| text(&entry["time"]) < text(&created)))
+        .then(|| text(&created).parse().ok())?
 }
 
 /// Whether a child that has no parent has just been restored, so that its parent may follow.

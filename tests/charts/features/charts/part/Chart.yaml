@@ -1,0 +1,3 @@
+apiVersion: v1
+name: part
+version: 2.1.0

@@ -1,0 +1,1 @@
+{{- define "shared.place" }}{{ .Values.global.region }}{{ end }}

@@ -1,0 +1,3 @@
+image: app:1
+# The image of each hook, where it isn't the usual one.
+hooks: {}

@@ -1,0 +1,2 @@
+host: db
+login: first
