@@ -12,7 +12,8 @@ trap 'rm -rf "$scratch"' EXIT
 shellcheck --external-sources .ci/run scripts/*.sh deploy/image/*.sh tests/*/*.sh plugins/database/scripts/*.sh
 actionlint
 KUBECONFIG=$scratch/none helm lint --strict --quiet --kube-version 1.34.0 --set image.repository=localhost/operon \
-  deploy/helm/operon tests/node/legacy-chart samples/charts/*/
+  deploy/helm/operon tests/node/legacy-chart
+KUBECONFIG=$scratch/none helm lint --strict --quiet samples/charts/*/
 ruff check --no-cache
 ruff format --no-cache --check
 mypy --strict --cache-dir "$scratch/mypy" tests/frozen/record.py

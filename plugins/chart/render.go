@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -70,6 +71,9 @@ func render(parent *input) (operon.Output, error) {
 		}
 		isKept := slices.Contains(listIn(one.Object, "helm.sh/resource-policy"), "keep")
 		child := operon.Child{Key: one.key, Object: one.Object, KeepWhenOmitted: isKept, KeepAfterParent: isKept}
+		if isAutoscaled(one, plan.items) {
+			child.Leave = []string{"/spec/replicas"}
+		}
 		// A rollback waits for nothing.
 		if stage == pre && plan.release.Event != rollback && !parent.Printing {
 			child.After = []string{round.hooks[len(round.hooks)-1].key}
@@ -89,6 +93,15 @@ func render(parent *input) (operon.Output, error) {
 		// As in Helm without --wait: the pods may need this hook in order to become ready.
 		children = append(children, round.children(nil)...)
 	}
-	// A chart that renders nothing for a parent that has children is more likely broken than meant so.
-	return operon.Output{Children: children, Childless: !hasOrdinaryChild(parent)}, nil
+	return operon.Output{Children: children, Childless: true}, nil
+}
+
+// isAutoscaled tells a workload whose count one of the release's own objects sets. Helm writes only at an upgrade, but
+// the host would undo each change.
+func isAutoscaled(workload item, items []item) bool {
+	return slices.ContainsFunc(items, func(scaler item) bool {
+		target := operon.At(scaler.Object, "spec", "scaleTargetRef")
+		return operon.TextAt(target, "name") == operon.TextAt(workload.Object, "metadata", "name") &&
+			cmp.Or(operon.TextAt(target, "kind"), "Deployment") == workload.kind.Name
+	})
 }

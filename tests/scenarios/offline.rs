@@ -85,3 +85,21 @@ fn wasi_imports_get_inert_answers_that_repeat() {
     let expected = json!({ "printed": "true", "woken": "[0]", "seconds": "0", "variables": "0", "folders": "0", "stdin": "false", "socket": "false" });
     assert_eq!(found, expected);
 }
+
+#[test]
+fn a_template_can_keep_its_own_labels_and_have_a_key_generated() {
+    let secret = "apiVersion: v1\nkind: Secret\nmetadata: { name: a, labels: { app.kubernetes.io/managed-by: me } }\n\
+                  type: {{ 'key' if 'RSA PRIVATE KEY' in secrets.key else 'text' }}";
+    let config = json!({
+        "name": "keyed",
+        "api": { "apiVersion": "example.com/v1", "kind": "Keyed", "spec": {} },
+        "options": { "ownLabels": true },
+        "secrets": { "key": { "rsaBits": 2048 } },
+        "children": { "secret": { "template": secret } },
+    });
+    let parent = json!({ "apiVersion": "example.com/v1", "kind": "Keyed", "metadata": { "name": "a" }, "spec": {} });
+    let desk = Desk::new();
+    desk.write("config.json", config.to_string()).write("parent.json", parent.to_string());
+    let rendered = desk.operon("render builtin:template --config config.json -f parent.json").ok();
+    assert_has(&rendered, &["managed-by: me", "operon.dev/managed-by: keyed-operator", "type: key"]);
+}

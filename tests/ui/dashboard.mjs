@@ -214,7 +214,8 @@ async function otherPeople() {
 }
 
 try {
-  for (const part of [fleet, siteByKeyboard, nestedForms, rollout, attachments, otherPeople]) await part();
+  for (const part of [fleet, siteByKeyboard, releaseByForm, nestedForms, rollout, attachments, otherPeople])
+    await part();
   assert.deepEqual(faults, []);
 } catch (error) {
   console.error(faults, await page.locator("body").innerText());

@@ -20,13 +20,13 @@ func functions() template.FuncMap {
 	all := sprig.TxtFuncMap()
 	delete(all, "env")
 	delete(all, "expandenv")
-	readYAML := func(text []byte, into any) error { return yaml.Unmarshal(text, into) }
+	parseYAML := func(text []byte, into any) error { return yaml.Unmarshal(text, into) }
 	maps.Copy(all, template.FuncMap{
 		"toYaml":        orEmpty(toYAML),
 		"mustToYaml":    toYAML,
 		"toYamlPretty":  orEmpty(toPrettyYAML),
-		"fromYaml":      tableFrom(readYAML),
-		"fromYamlArray": listFrom(readYAML),
+		"fromYaml":      tableFrom(parseYAML),
+		"fromYamlArray": listFrom(parseYAML),
 		"toJson":        orEmpty(toJSON),
 		"mustToJson":    toJSON,
 		"fromJson":      tableFrom(json.Unmarshal),

@@ -2,14 +2,11 @@ package helm
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
 	"text/template/parse"
-
-	"sigs.k8s.io/yaml"
 )
 
 // Rendered is one object, with the template that it came from.
@@ -81,14 +78,11 @@ func (o *output) objects() (all []Rendered, _ error) {
 		if strings.TrimSpace(text) == "" {
 			continue
 		}
-		converted, err := yaml.YAMLToJSON([]byte(text))
+		value, err := readYAML(text, true)
 		if err != nil {
 			return nil, o.explain(err, start)
 		}
-		var value any
-		decoder := json.NewDecoder(bytes.NewReader(converted))
-		decoder.UseNumber()
-		if err := decoder.Decode(&value); err != nil || (value != nil && !isTable(value)) {
+		if value != nil && !isTable(value) {
 			return nil, fmt.Errorf("%s: it renders something that isn't a Kubernetes object", o.place(start))
 		}
 		all = append(all, flatten(o.file, value)...)

@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -94,10 +95,14 @@ func (chart *Chart) Defaults() (Map, error) {
 	}
 	var layers []Map
 	for _, document := range documents(string(chart.ValuesFile)) {
-		var layer Map
 		// The empty lines keep an error's line that of the file.
 		text := strings.Repeat("\n", strings.Count(string(chart.ValuesFile[:document.offset]), "\n")) + document.text
-		if err := yaml.Unmarshal([]byte(text), &layer); err != nil {
+		value, err := readYAML(text, false)
+		layer, isTable := value.(Map)
+		if err == nil && value != nil && !isTable {
+			err = errors.New("it must be a map")
+		}
+		if err != nil {
 			return nil, yamlError(chart.Name+"/values.yaml", err)
 		}
 		layers = append(layers, layer)

@@ -14,12 +14,14 @@ class Cluster:
     """The API server's, such as `v1.34.3` or `v1.30.4+k3s1`. Empty if it is unknown."""
     kinds: Sequence[str] | None = None
     """Those of the plugin's kinds that are served, such as `apps/v1/Deployment`. None if the host doesn't say."""
+    apis: Sequence[str] | None = None
+    """Every version and kind that is served, such as `apps/v1`. It takes the option `discovers`, and a cluster."""
 
     @classmethod
     def from_context(cls, context: dict[str, Any]) -> "Cluster":
         """Reads the `context` of a call. An older host's says nothing of the cluster."""
         facts = context.get("cluster") or {}
-        return cls(facts.get("version") or "", facts.get("kinds"))
+        return cls(facts.get("version") or "", facts.get("kinds"), facts.get("apis"))
 
     def serves(self, api_version: str, kind: str) -> bool:
         """Whether it serves a kind that the plugin writes or reads. If the host doesn't say, every kind counts."""

@@ -12,7 +12,7 @@ from wit_world.imports import types
 
 from .api import Kind
 from .cluster import Cluster
-from .model import Child, Input, Invalid, Metadata, Retry, Verdict
+from .model import Child, Input, Invalid, Metadata, Needs, Retry, Verdict
 from .plugin import Plugin
 from .schema import dump, load, schema_of
 
@@ -94,6 +94,15 @@ def _child(child: Child) -> types.Child:
     )
 
 
+def _asked(needs: Needs) -> object:
+    objects = [
+        {"key": key, "apiVersion": read.kind.api_version, "kind": read.kind.name, "namespace": read.namespace}
+        | {"name": read.name, "labels": read.labels}
+        for key, read in needs.related.items()
+    ]
+    return {"objects": objects, "secrets": [{"name": name} | dump(secret) for name, secret in needs.secrets.items()]}
+
+
 def _verdict(verdict: Verdict) -> types.Verdict:
     return types.Verdict(types.Health[verdict.health.upper()], verdict.reason, verdict.message)
 
@@ -111,14 +120,15 @@ class Reconciler(exports.Reconciler):
                 generates_secrets=plugin.generates_secrets,
                 finalizes=type(plugin).finalize is not Plugin.finalize,
                 config_schema=_json(_CONFIG_SCHEMA),
-                options=_options(attach=plugin.api.attach, delegates=plugin.delegates),
+                options=_options(attach=plugin.api.attach, delegates=plugin.delegates, **(plugin.options or {})),
             )
 
     def render(self, input: types.Input) -> types.Output:
         with _Errors():
             output = plugin.render(_input(input))
             catalog = [types.CatalogEntry(name, value) for name, value in output.catalog.items()]
-            return types.Output([_child(child) for child in output.children], output.childless, catalog, None)
+            options = _options(needs=output.needs and _asked(output.needs))
+            return types.Output([_child(child) for child in output.children], output.childless, catalog, options)
 
     def assess(self, input: types.Input) -> types.Assessment:
         with _Errors():
@@ -152,7 +162,9 @@ class Dependencies(exports.Dependencies):
                 for key, read in needs.related.items()
             ]
             secrets = [
-                dependencies.SecretRequest(name, secret.length, secret.alphabet, secret.keep_after_parent, None)
+                dependencies.SecretRequest(
+                    name, secret.length, secret.alphabet, secret.keep_after_parent, _options(rsaBits=secret.rsa_bits)
+                )
                 for name, secret in needs.secrets.items()
             ]
             return dependencies.Requests(objects, secrets, None)

@@ -79,6 +79,8 @@ class Output:
     """An output with no children is refused without this."""
     catalog: dict[str, str] = field(default_factory=dict)
     """By name. The main entry's is empty."""
+    needs: "Needs | None" = None
+    """Input that `needs` couldn't know of. It stands for the whole output: the host adds it, and calls again."""
 
 
 @dataclass
@@ -126,6 +128,8 @@ class Secret:
     length: int = 32
     alphabet: str | None = None
     keep_after_parent: bool = False
+    rsa_bits: int | None = None
+    """Makes the value a private key of this size, as PEM. A line before it says when it was made."""
 
 
 @dataclass

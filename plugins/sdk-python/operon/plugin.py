@@ -23,6 +23,8 @@ class Plugin(ABC, Generic[SpecT, ConfigT]):
     generates_secrets: bool = False
     delegates: Object | None = None
     """What its roles and bindings hand on: `rules`, and the names of others' `roles` and `clusterRoles`."""
+    options: Object | None = None
+    """The contract's other options for a description, such as `ownLabels`."""
     status: type = Empty
     """A dataclass of the plugin's own status fields."""
 

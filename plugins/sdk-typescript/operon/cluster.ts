@@ -7,11 +7,14 @@ export class Cluster {
   readonly minor: number | undefined;
   /** Those of the plugin's kinds that are served, such as `apps/v1/Deployment`, if the host says. */
   readonly kinds: readonly string[] | undefined;
+  /** Every version and kind that is served, such as `apps/v1`. It takes the option `discovers`, and a cluster. */
+  readonly apis: readonly string[] | undefined;
 
   /** Takes the `cluster` in the `context` of a call. An older host's has none. */
-  constructor(facts?: { version?: string; kinds?: readonly string[] }) {
+  constructor(facts?: { version?: string; kinds?: readonly string[]; apis?: readonly string[] }) {
     this.version = facts?.version ?? "";
     this.kinds = facts?.kinds;
+    this.apis = facts?.apis;
     [this.major, this.minor] = /^v?(\d+)\.(\d+)/.exec(this.version)?.slice(1).map(Number) ?? [];
   }
 

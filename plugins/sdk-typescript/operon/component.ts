@@ -2,7 +2,7 @@
 
 import authors from "../plugin.ts";
 import { Cluster } from "./cluster.ts";
-import type { Child, Input, Kind, Plugin } from "./model.ts";
+import type { Child, Input, Kind, Needs, Plugin } from "./model.ts";
 import { assessChildren } from "./readiness.ts";
 import { Invalid, s } from "./schema.ts";
 
@@ -62,6 +62,19 @@ function children(given: Record<string, Child>): object[] {
   }));
 }
 
+/** As the option `needs` of an output has them. */
+function requests({ related = {}, secrets = {} }: Needs) {
+  return {
+    objects: Object.entries(related).map(([key, { kind, ...read }]) => ({
+      key,
+      apiVersion: kind.apiVersion,
+      kind: kind.name,
+      ...read,
+    })),
+    secrets: Object.entries(secrets).map(([name, secret]) => ({ name, length: 32, keepAfterParent: false, ...secret })),
+  };
+}
+
 function crd(): object {
   const { apiVersion, kind, plural, clusterScoped, shortNames, columns = [] } = plugin.api;
   const [name, group = ""] = apiVersion.split("/").reverse();
@@ -97,13 +110,14 @@ export const reconciler = {
       generatesSecrets: plugin.generatesSecrets ?? false,
       finalizes: plugin.finalize !== undefined,
       configSchema: JSON.stringify(configSchema.json),
-      options: JSON.stringify({ attach: plugin.api.attach, delegates: plugin.delegates }),
+      options: JSON.stringify({ attach: plugin.api.attach, delegates: plugin.delegates, ...plugin.options }),
     };
   }),
   render: guarded((raw: RawInput) => {
     const output = plugin.render(input(raw));
     const catalog = Object.entries(output.catalog ?? {}).map(([name, value]) => ({ name, value }));
-    return { children: children(output.children), childless: output.childless ?? false, catalog };
+    const options = JSON.stringify({ needs: output.needs && requests(output.needs) });
+    return { children: children(output.children), childless: output.childless ?? false, catalog, options };
   }),
   assess: guarded((raw: RawInput) => {
     const parent = input(raw);
@@ -122,20 +136,13 @@ export const reconciler = {
 export const dependencies = {
   needs: guarded((parent: string, config: string, context: string) => {
     const needs = plugin.needs?.(input({ parent, config, context, children: [], related: [], secrets: [] })) ?? {};
+    const { objects, secrets } = requests(needs);
     return {
-      objects: Object.entries(needs.related ?? {}).map(([key, read]) => ({
-        key,
-        apiVersion: read.kind.apiVersion,
-        kind: read.kind.name,
-        namespace: read.namespace,
+      objects: objects.map((read) => ({
+        ...read,
         selection: "name" in read ? { tag: "name", val: read.name } : { tag: "labels", val: read.labels },
       })),
-      secrets: Object.entries(needs.secrets ?? {}).map(([name, secret]) => ({
-        name,
-        length: 32,
-        keepAfterParent: false,
-        ...secret,
-      })),
+      secrets: secrets.map((secret) => ({ ...secret, options: JSON.stringify({ rsaBits: secret.rsaBits }) })),
     };
   }),
 };

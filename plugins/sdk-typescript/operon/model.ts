@@ -90,6 +90,8 @@ export interface Output {
   childless?: boolean;
   /** By name. The main entry's is empty. */
   catalog?: Record<string, string>;
+  /** Input that `needs` couldn't know of. It stands for the whole output: the host adds it, and calls again. */
+  needs?: Needs;
 }
 
 export interface Verdict {
@@ -112,7 +114,8 @@ export interface Assessment<Status> {
 
 export interface Needs {
   related?: Record<string, { kind: Kind; namespace?: string } & ({ name: string } | { labels: string })>;
-  secrets?: Record<string, { length?: number; alphabet?: string; keepAfterParent?: boolean }>;
+  /** `rsaBits` makes the value a private key of that size, as PEM. A line before it says when it was made. */
+  secrets?: Record<string, { length?: number; alphabet?: string; keepAfterParent?: boolean; rsaBits?: number }>;
 }
 
 export interface Cleanup<Status> {
@@ -138,6 +141,8 @@ export interface Plugin<Spec, Config, Status, Parent = Input<Spec, Config>> {
   generatesSecrets?: boolean;
   /** What its roles and bindings hand on: rules as in a Role, and the names of others' roles that it binds. */
   delegates?: { rules?: Record<string, string[]>[]; roles?: string[]; clusterRoles?: string[] };
+  /** The contract's other options for a description, such as `ownLabels`. */
+  options?: Record<string, Json>;
   /** Throws Invalid for a config that has the right types and is still wrong. */
   checkConfig?(config: Config): void;
   /** Returns every child that the parent should have. */

@@ -7,6 +7,7 @@ use serde_json::Value;
 pub struct Cluster {
     version: String,
     kinds: Option<Vec<String>>,
+    apis: Option<Vec<String>>,
 }
 
 impl Cluster {
@@ -17,6 +18,7 @@ impl Cluster {
         Self {
             version: facts["version"].as_str().unwrap_or_default().into(),
             kinds: facts["kinds"].as_array().map(texts),
+            apis: facts["apis"].as_array().map(texts),
         }
     }
 
@@ -24,6 +26,12 @@ impl Cluster {
     pub fn serves(&self, api_version: &str, kind: &str) -> bool {
         let is_it = |served: &String| served.rsplit_once('/') == Some((api_version, kind));
         self.kinds.as_ref().is_none_or(|kinds| kinds.iter().any(is_it))
+    }
+
+    /// Every version and kind that is served, such as `apps/v1` and `apps/v1/Deployment`. It takes the option
+    /// `discovers`, and a cluster.
+    pub fn apis(&self) -> Option<&[String]> {
+        self.apis.as_deref()
     }
 
     /// Such as `v1.34.3` or `v1.30.4+k3s1`. Empty if it is unknown.

@@ -95,7 +95,7 @@ pub struct Description {
     reads: Vec<Kind>,
     generates_secrets: bool,
     finalizes: bool,
-    delegates: Option<Value>,
+    options: Map<String, Value>,
 }
 
 impl Description {
@@ -109,7 +109,7 @@ impl Description {
             reads,
             generates_secrets: false,
             finalizes: false,
-            delegates: None,
+            options: Map::new(),
         }
     }
 
@@ -139,16 +139,19 @@ impl Description {
 
     /// Declares the rights that the plugin's roles and bindings hand on: `rules` as in a Role, and the names of others'
     /// `roles` and `clusterRoles` that it binds.
-    pub fn delegates(mut self, rights: Value) -> Self {
-        self.delegates = Some(rights);
+    pub fn delegates(self, rights: Value) -> Self {
+        self.option("delegates", rights)
+    }
+
+    /// Sets one of the contract's options for a description, such as `ownLabels`.
+    pub fn option(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.options.insert(name.into(), value.into());
         self
     }
 
     pub(crate) fn into_wit<P: Plugin>(self) -> wit::Description {
-        let mut options = Map::new();
-        for (name, value) in [("attach", self.api.attach.clone().map(Value::from)), ("delegates", self.delegates)] {
-            options.extend(value.map(|value| (name.into(), value)));
-        }
+        let mut options = self.options;
+        options.extend(self.api.attach.clone().map(|selector| ("attach".into(), selector.into())));
         wit::Description {
             name: self.name,
             version: self.version,

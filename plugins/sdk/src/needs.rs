@@ -1,5 +1,7 @@
 //! What `needs` returns.
 
+use serde_json::{Value, json};
+
 use crate::{Kind, bindings::exports::operon::plugin::dependencies as wit};
 
 /// Further input that the host is to provide.
@@ -41,6 +43,29 @@ impl Needs {
         self.0.secrets.push(secret.0);
         self
     }
+
+    /// As the option `needs` of an output has it.
+    pub(crate) fn into_option(self) -> Value {
+        let object = |request: wit::ObjectRequest| {
+            let (way, text) = match request.selection {
+                wit::Selection::Name(name) => ("name", name),
+                wit::Selection::Labels(labels) => ("labels", labels),
+            };
+            let wit::ObjectRequest { key, api_version, kind, namespace, .. } = request;
+            json!({ "key": key, "apiVersion": api_version, "kind": kind, "namespace": namespace, way: text })
+        };
+        let secret = |wit::SecretRequest { name, length, alphabet, keep_after_parent, options }| {
+            let mut request =
+                json!({ "name": name, "length": length, "alphabet": alphabet, "keepAfterParent": keep_after_parent });
+            options
+                .and_then(|options| serde_json::from_str(&options).ok())
+                .iter()
+                .for_each(|more| crate::patch(&mut request, more));
+            request
+        };
+        let objects: Value = self.0.objects.into_iter().map(object).collect();
+        json!({ "objects": objects, "secrets": self.0.secrets.into_iter().map(secret).collect::<Value>() })
+    }
 }
 
 impl Default for Needs {
@@ -69,6 +94,11 @@ impl Secret {
     /// Of ASCII letters and digits.
     pub fn new(name: &str, length: u32) -> Self {
         Self(wit::SecretRequest { name: name.into(), length, alphabet: None, keep_after_parent: false, options: None })
+    }
+
+    /// A private key of 2048, 3072 or 4096 bits, as PEM. A line before it says when it was made.
+    pub fn rsa(name: &str, bits: u32) -> Self {
+        Self(wit::SecretRequest { options: Some(json!({ "rsaBits": bits }).to_string()), ..Self::new(name, 32).0 })
     }
 
     pub fn alphabet(mut self, characters: &str) -> Self {

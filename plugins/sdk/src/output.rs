@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    Assessment, Error, Verdict,
+    Assessment, Error, Needs, Verdict,
     bindings::{exports::operon::plugin::finalizer, operon::plugin::types as wit},
 };
 
@@ -95,17 +95,23 @@ pub struct Output {
     pub(crate) children: Vec<Child>,
     childless: bool,
     pub(crate) catalog: BTreeMap<String, String>,
+    needs: Option<Needs>,
 }
 
 impl Output {
     /// The host refuses an empty list, which is more often a bug than a wish: see [`Output::childless`].
     pub fn new(children: impl IntoIterator<Item = Child>) -> Self {
-        Self { children: children.into_iter().collect(), childless: false, catalog: BTreeMap::new() }
+        Self { children: children.into_iter().collect(), childless: false, catalog: BTreeMap::new(), needs: None }
     }
 
     /// Says outright that the parent has no children, which deletes any that it had.
     pub fn childless() -> Self {
         Self { childless: true, ..Self::new([]) }
+    }
+
+    /// Asks for input that [`Plugin::needs`](crate::Plugin::needs) couldn't know of. The host adds it, and calls again.
+    pub fn asking(needs: Needs) -> Self {
+        Self { needs: Some(needs), ..Self::new([]) }
     }
 
     /// Sets the parent's main entry in the catalog.
@@ -123,7 +129,7 @@ impl Output {
             children: self.children.into_iter().map(|child| child.0).collect(),
             childless: self.childless,
             catalog: self.catalog.into_iter().map(|(name, value)| wit::CatalogEntry { name, value }).collect(),
-            options: None,
+            options: self.needs.map(|needs| json!({ "needs": needs.into_option() }).to_string()),
         }
     }
 }
@@ -161,5 +167,21 @@ impl<Status: Default + Serialize> Cleanup<Status> {
         let keys: Vec<_> = removed.into_iter().map(|child| child.key).collect();
         let options = (!keys.is_empty()).then(|| json!({ REMOVAL: keys }).to_string());
         Ok(finalizer::Cleanup { children, verdict, status, requeue_after_seconds, options })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Kind, Secret, Selection};
+
+    #[test]
+    fn an_output_asks_in_the_contracts_form() {
+        let needs = Needs::new().objects("a", Kind::SECRET, Selection::name("b")).secret(Secret::rsa("key", 2048));
+        let options: Value = serde_json::from_str(&Output::asking(needs).into_wit().options.unwrap()).unwrap();
+        let object = json!({ "key": "a", "apiVersion": "v1", "kind": "Secret", "namespace": null, "name": "b" });
+        let secret =
+            json!({ "name": "key", "length": 32, "alphabet": null, "keepAfterParent": false, "rsaBits": 2048 });
+        assert_eq!(options, json!({ "needs": { "objects": [object], "secrets": [secret] } }));
     }
 }

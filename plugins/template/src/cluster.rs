@@ -25,8 +25,9 @@ pub fn variable(input: &Input<Template>) -> Option<(&'static str, minijinja::Val
         .filter(|kind| cluster.serves(kind.api_version(), kind.name()))
         .map(|kind| format!("{}/{}", kind.api_version(), kind.name()))
         .collect();
-    let facts =
+    let mut facts =
         json!({ "version": cluster.version(), "major": cluster.major(), "minor": cluster.minor(), "kinds": kinds });
+    cluster.apis().into_iter().for_each(|apis| facts["apis"] = apis.into());
     Some((NAME, from_json(&facts)))
 }
 

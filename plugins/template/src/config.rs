@@ -33,6 +33,9 @@ pub struct Config {
     pub secrets: BTreeMap<String, SecretConfig>,
     /// The rights that its roles and bindings hand on.
     pub delegates: Option<DelegatesConfig>,
+    /// The contract's options for a description, such as `ownLabels`.
+    #[serde(default)]
+    pub options: serde_json::Map<String, Value>,
     /// Children to make, and to remove, when a parent is deleted. It goes once all that is done. By key.
     #[serde(default)]
     pub finalize: BTreeMap<String, ChildConfig>,
@@ -182,6 +185,8 @@ pub struct SecretConfig {
     pub length: Option<u32>,
     /// The characters to draw from, in place of letters and digits.
     pub alphabet: Option<String>,
+    /// Makes the value an RSA private key of this size.
+    pub rsa_bits: Option<u32>,
     /// Keep the value when the parent goes.
     #[serde(default)]
     pub keep_after_parent: bool,

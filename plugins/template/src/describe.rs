@@ -72,6 +72,8 @@ pub fn describe(config: &Config) -> Result<Description, String> {
         }
     }
     description = config.delegates.iter().fold(description, |description, rights| description.delegates(json!(rights)));
+    description =
+        config.options.iter().fold(description, |description, (name, value)| description.option(name, value.clone()));
     for (key, read) in &config.reads {
         if read.name.is_some() == read.selector.is_some() {
             return Err(format!("reads.{key}: set either name or selector"));

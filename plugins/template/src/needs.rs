@@ -33,7 +33,8 @@ pub fn ask(engine: &Engine, scope: &Scope, config: &Config) -> Result<Needs, Fau
         needs = needs.objects(key, read_kind(read), selection);
     }
     for (name, wanted) in &config.secrets {
-        let secret = Secret::new(name, wanted.length.unwrap_or(32));
+        let text = Secret::new(name, wanted.length.unwrap_or(32));
+        let secret = wanted.rsa_bits.map_or(text, |bits| Secret::rsa(name, bits));
         let secret = wanted.alphabet.iter().fold(secret, |secret, alphabet| secret.alphabet(alphabet));
         needs = needs.secret(if wanted.keep_after_parent { secret.keep_after_parent() } else { secret });
     }

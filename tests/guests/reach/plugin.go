@@ -1,7 +1,11 @@
 // Uses each option of the contract, as plugin.py does.
 package main
 
-import operon "operon.dev/sdk"
+import (
+	"strings"
+
+	operon "operon.dev/sdk"
+)
 
 type input = operon.Input[struct{}, struct{}]
 
@@ -13,13 +17,18 @@ func rule(resource any) []operon.Object {
 
 var plugin = &operon.Plugin[struct{}, struct{}]{
 	Description: operon.Description{
-		Name:      "reader",
-		Version:   "1",
-		API:       operon.API{APIVersion: "v1", Kind: "ConfigMap", Plural: "configmaps", Attach: "readable"},
-		Writes:    []operon.Kind{role},
-		Delegates: &operon.Delegation{Rules: rule("pods")},
+		Name:             "reader",
+		Version:          "1",
+		API:              operon.API{APIVersion: "v1", Kind: "ConfigMap", Plural: "configmaps", Attach: "readable"},
+		GeneratesSecrets: true,
+		OwnLabels:        true,
+		Writes:           []operon.Kind{role},
+		Delegates:        &operon.Delegation{Rules: rule("pods")},
 	},
 	Render: func(parent *input) (operon.Output, error) {
+		if !strings.Contains(parent.Secrets["key"], "RSA PRIVATE KEY") {
+			return operon.Output{Needs: operon.Needs{Secrets: map[string]operon.GeneratedSecret{"key": {RSABits: 2048}}}}, nil
+		}
 		rules := rule(operon.At(parent.Object, "data", "resource"))
 		object := operon.Object{"apiVersion": role.APIVersion, "kind": role.Name, "metadata": operon.Object{"name": "reader"}, "rules": rules}
 		return operon.Output{Children: []operon.Child{{Key: "role", Object: object, KeepUntilFinalized: true}}}, nil

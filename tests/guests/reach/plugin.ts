@@ -1,4 +1,4 @@
-/** Uses each option of the contract. plugin.py is the same plugin, and case.yaml holds for both. */
+/** Uses each option of the contract. plugin.py and plugin.go are the same, and case.yaml holds for all. */
 
 import { definePlugin, s } from "./operon/index.ts";
 
@@ -11,8 +11,11 @@ export default definePlugin({
   spec: s.object({}),
   writes: [{ apiVersion, name: "Role", plural: "roles" }],
   delegates: { rules: [{ apiGroups: [""], resources: ["pods"], verbs: ["get"] }] },
+  generatesSecrets: true,
+  options: { ownLabels: true },
 
-  render({ object }) {
+  render({ object, secrets }) {
+    if (!secrets.key?.includes("RSA PRIVATE KEY")) return { children: {}, needs: { secrets: { key: { rsaBits: 2048 } } } };
     const rules = [{ apiGroups: [""], resources: [object.data?.resource], verbs: ["get"] }];
     const role = { apiVersion, kind: "Role", metadata: { name: "reader" }, rules };
     return { children: { role: { object: role, keepUntilFinalized: true } } };
