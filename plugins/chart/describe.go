@@ -28,12 +28,12 @@ func describe(config Config, said *operon.Description) error {
 		return err
 	}
 	kinds := kindsOf(chart, config)
-	usual, err := trial(chart, config.values(nil), helm.NewCapabilities("", kinds.apis()))
+	usual, faults, err := trial(chart, config.values(nil), helm.NewCapabilities("", kinds.apis()))
 	if err != nil {
 		return operon.Invalid("the chart is refused: %v", err)
 	}
 	// A chart can't say which rights it needs, so it is also tried with all of its switches on.
-	generous, _ := trial(chart, config.values(switchedOn(chart)), helm.NewCapabilities("", append(kinds.apis(), mentionedAPIs(chart)...)))
+	generous, _, _ := trial(chart, config.values(switchedOn(chart)), helm.NewCapabilities("", append(kinds.apis(), mentionedAPIs(chart)...)))
 	if !config.Tests {
 		usual, generous = slices.DeleteFunc(usual, isTest), slices.DeleteFunc(generous, isTest)
 	}
@@ -48,18 +48,28 @@ func describe(config Config, said *operon.Description) error {
 	}
 	said.Delegates = delegation(objects, config.Delegates)
 	said.GeneratesSecrets = hasAction(chart, `\b(rand[A-Z]\w+|uuidv4|shuffle|bcrypt|htpasswd|encryptAES|gen(CA|SelfSigned|Signed|Private)\w*)\b`)
+	if said.GeneratesSecrets || mentions(chart, "Release.Revision", "IsInstall", "IsUpgrade") {
+		said.Writes = kinds.add(said.Writes, "v1", "Secret")
+	}
+	if said.GeneratesSecrets && mentions(chart, hookAnnotation) {
+		// What a hook of Helm's drew may be only in the object that it left.
+		said.Reads = kinds.add(said.Reads, "v1", "Secret")
+	}
 	said.Finalizes = mentions(chart, preDelete, postDelete)
 	said.OwnLabels, said.Discovers = true, mentions(chart, "APIVersions")
+	for _, fault := range faults {
+		said.Warnings = append(said.Warnings, "with its default values, "+fault.Error())
+	}
 	said.Prerequisites = kinds.definitions
 	said.Unsupported = unsupported(chart, usual, said.Writes)
 	return nil
 }
 
-// trial fails only for a chart that no values could render.
-func trial(chart *helm.Chart, given helm.Map, capabilities *helm.Capabilities) ([]helm.Rendered, error) {
+// trial also gives why each file that failed did. It fails itself only for a chart that no values could render.
+func trial(chart *helm.Chart, given helm.Map, capabilities *helm.Capabilities) ([]helm.Rendered, []error, error) {
 	resolved, values, err := chart.Resolve(given)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	constant := func() string { return "" }
 	functions := chance.New(chance.Source{Seed: constant, File: constant, RSAKey: func(string) string { return "" }}).Functions()
@@ -77,7 +87,8 @@ func trial(chart *helm.Chart, given helm.Map, capabilities *helm.Capabilities) (
 	engine := helm.NewEngine(resolved, functions)
 	engine.Release = helm.Release{Name: trialName, Namespace: trialNamespace, Revision: 1}
 	engine.Capabilities, engine.Tolerant = capabilities, true
-	return engine.Render(values)
+	objects, err := engine.Render(values)
+	return objects, engine.PassedOver, err
 }
 
 // switchedOn gives values that turn on each feature that is off by default, in the subcharts too.

@@ -118,7 +118,7 @@ func (round round) markOf(hook item) string {
 // children has each hook wait for the one before it, and the first for `after`.
 func (round round) children(after []string) (children []operon.Child) {
 	for _, hook := range round.hooks {
-		chance.Annotate(hook.Object, operon.RunAnnotation, round.markOf(hook))
+		operon.MapAt(hook.Object, "metadata", "annotations")[operon.RunAnnotation] = round.markOf(hook)
 		goes := slices.Contains(listIn(hook.Object, hookAnnotation+"-delete-policy"), "hook-succeeded") || operon.At(hook.Object, "spec", "ttlSecondsAfterFinished") != nil
 		children = append(children, operon.Child{Key: hook.key, Object: hook.Object, After: after, KeepWhenOmitted: !goes, Recreate: true})
 		after = []string{hook.key}

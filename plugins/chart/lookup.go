@@ -14,6 +14,8 @@ import (
 func (r *renderer) lookup(apiVersion, name, namespace, object string) (helm.Map, error) {
 	scope, isDeclared := r.parent.Reads[apiVersion+"/"+name]
 	switch {
+	case r.isBlind:
+		return helm.Map{}, nil
 	case !isDeclared:
 		return nil, fmt.Errorf("the Plugin may not read %s %s. An admin can add that to `reads` in its config", apiVersion, name)
 	case scope == "Cluster":
@@ -24,6 +26,12 @@ func (r *renderer) lookup(apiVersion, name, namespace, object string) (helm.Map,
 		namespace = "*"
 	}
 	found := r.find(operon.Read{Kind: operon.Kind{APIVersion: apiVersion, Name: name}, Namespace: namespace, Name: object})
+	if name == "Secret" && object != "" {
+		r.lookedUp[copyName(namespace, object)] = true
+		if recalled := r.recall(namespace, object); len(found) == 0 && recalled != nil {
+			return recalled, nil
+		}
+	}
 	if object == "" {
 		return helm.Map{"apiVersion": apiVersion, "kind": name + "List", "metadata": helm.Map{}, "items": found}, nil
 	} else if len(found) == 0 {

@@ -71,5 +71,16 @@ func (config Config) values(spec operon.Object) helm.Map {
 		}
 		layers = helm.Layer(layers, operon.MapAt(null))
 	}
-	return helm.Layer(operon.MapAt(layers, "values"), spec, operon.MapAt(layers, "enforce"))
+	return enforced(helm.Layer(operon.MapAt(layers, "values"), spec), operon.MapAt(layers, "enforce"))
+}
+
+// enforced merges as [helm.Layer] does, but that an empty map replaces what is there. It would otherwise enforce nothing.
+func enforced(values, rules helm.Map) helm.Map {
+	merged := helm.Layer(values)
+	for name, rule := range rules {
+		if merged[name] = rule; len(operon.MapAt(rule)) > 0 {
+			merged[name] = enforced(operon.MapAt(values, name), operon.MapAt(rule))
+		}
+	}
+	return merged
 }

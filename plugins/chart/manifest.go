@@ -26,6 +26,12 @@ type renderer struct {
 	chart  *helm.Chart
 	kinds  kinds
 	needs  operon.Needs
+	// drawn is what the memory is to have of the random values.
+	drawn map[string]string
+	// lookedUp are the Secrets that the chart has asked for, by [copyName].
+	lookedUp map[string]bool
+	// isBlind has every lookup find nothing, as in Helm's first render of a release.
+	isBlind bool
 }
 
 // errNeeds stands for a render that is void until the host has met its needs.
@@ -34,7 +40,7 @@ var errNeeds = errors.New("it needs more input")
 func newRenderer(parent *input) (*renderer, error) {
 	chart, err := parent.Config.open()
 	needs := operon.Needs{Related: map[string]operon.Read{}, Secrets: map[string]operon.GeneratedSecret{}}
-	return &renderer{parent, chart, plainKinds(parent.Config), needs}, err
+	return &renderer{parent: parent, chart: chart, kinds: plainKinds(parent.Config), needs: needs, lookedUp: map[string]bool{}}, err
 }
 
 // recipe is for the seed, or for a key whose name has its size.
@@ -76,11 +82,17 @@ func (r *renderer) manifest(release Release) ([]item, error) {
 	}
 	var engine *helm.Engine
 	created, _ := time.Parse(time.RFC3339, operon.TextAt(parent.Object, "metadata", "creationTimestamp"))
+	renewal := ""
+	if asked := parent.Metadata.Annotations[renewAnnotation]; asked != "" {
+		renewal = "-" + chance.Digest(asked)
+	}
 	draws := chance.New(chance.Source{
-		Seed:   func() string { return r.secret("seed") },
-		RSAKey: r.secret,
-		File:   func() string { return engine.File },
-		Now:    created,
+		Seed:       func() string { return r.secret("seed") },
+		RSAKey:     func(name string) string { return r.secret(name + renewal) },
+		File:       func() string { return engine.File },
+		Now:        created,
+		Remembered: remembered(parent),
+		Renews:     renewal != "" && remembered(parent)[renewedEntry] != renewal[1:],
 	})
 	functions := draws.Functions()
 	if !parent.Printing {
@@ -91,6 +103,7 @@ func (r *renderer) manifest(release Release) ([]item, error) {
 	engine.Capabilities = helm.NewCapabilities(parent.Cluster.Version, parent.Cluster.APIs)
 	pass := func(isProbe bool) ([]item, error) {
 		draws.StartPass(isProbe)
+		r.isBlind = isProbe && release.Revision == 1
 		if values == nil {
 			_, values, _ = r.chart.Resolve(parent.Config.values(parent.Spec))
 		}
@@ -103,51 +116,9 @@ func (r *renderer) manifest(release Release) ([]item, error) {
 		}
 		return r.items(objects)
 	}
-	items, err := pass(false)
-	if err != nil || !draws.IsUsed || len(parent.Children) == 0 {
-		return items, err
-	}
-	if draws.Recover(r.pairs(items)) {
-		if items, err = pass(false); err != nil {
-			return nil, err
-		}
-	}
-	var probes []operon.Object
-	pairs := r.pairs(items)
-	if release.Event == adoption || (release.keepsSpec() && chance.Unsettled(pairs)) {
-		probed, err := pass(true)
-		if errors.Is(err, errNeeds) {
-			return nil, err
-		}
-		probes = make([]operon.Object, len(items))
-		for index, one := range items {
-			if found := slices.IndexFunc(probed, func(other item) bool { return other.key == one.key }); found >= 0 {
-				probes[index] = probed[found].Object
-			}
-		}
-	}
-	chance.Pin(pairs, probes, release.Event == adoption)
-	return items, nil
-}
-
-// pairs gives each item its live object. A Secret that has none may have been renamed, so it gets one that is leaving
-// and has one of its keys.
-func (r *renderer) pairs(items []item) (pairs []chance.Pair) {
-	for _, one := range items {
-		live := r.parent.Children[one.key]
-		for _, key := range sortedKeys(r.parent.Children) {
-			other := r.parent.Children[key]
-			hasKey := func(name string) bool {
-				return operon.At(one.Object, "data", name) != nil || operon.At(one.Object, "stringData", name) != nil
-			}
-			if live == nil && one.kind.Name == "Secret" && other["kind"] == "Secret" && slices.ContainsFunc(sortedKeys(operon.MapAt(other, "data")), hasKey) &&
-				!slices.ContainsFunc(items, func(rendered item) bool { return rendered.key == key }) {
-				live = other
-			}
-		}
-		pairs = append(pairs, chance.Pair{Rendered: one.Object, Live: live})
-	}
-	return pairs
+	items, err := r.withChance(release, draws, pass)
+	r.drawn, r.isBlind = draws.Memory(), false
+	return items, err
 }
 
 // items checks the objects and gives them keys. Of two with one name the later counts, unless only that is a hook.

@@ -121,7 +121,7 @@ data: { found: "{{ if $next }}{{ (lookup "v1" "ConfigMap" "default" $next).data.
 
 func TestGoingBackToAnEarlierChartIsARollback(t *testing.T) {
 	last := Release{Step: Step{1, install, "a", "x"}, Stage: done}
-	for _, next := range []Step{{2, upgrade, "a", "y"}, {3, upgrade, "b", "y"}, {4, upgrade, "c", "y"}, {2, rollback, "a", "y"}, {3, upgrade, "b", "y"}} {
+	for _, next := range []Step{{2, upgrade, "a", "y"}, {3, upgrade, "b", "y"}, {4, upgrade, "c", "y"}, {2, rollback, "a", "y"}, {5, upgrade, "b", "y"}} {
 		last = last.followedBy(Step{Chart: next.Chart, Spec: next.Spec})
 		assertEqual(t, last.Step, next)
 		assertEqual(t, last.followedBy(last.Step), last)

@@ -32,6 +32,7 @@ type Release struct {
 	Step
 	Version string `json:"version,omitempty" doc:"The chart's version."`
 	Stage   string `json:"stage,omitempty" doc:"The hooks that are running: pre, post or test; or done."`
+	Highest int    `json:"highest,omitempty" doc:"The highest revision so far, while a rollback has gone below it."`
 	Adopted string `json:"adopted,omitempty" doc:"The revision that Helm had reached, if the parent was adopted."`
 	// Going back to one of these is a rollback, and runs no upgrade hook.
 	Earlier []Step `json:"earlier,omitempty" doc:"The last release of each earlier chart and config."`
@@ -61,9 +62,13 @@ func releaseOf(parent *input) (release Release, isNew bool) {
 		_ = json.Unmarshal(text, &last)
 	}
 	now := Step{1, install, digest(parent.Config.Chart, parent.Config.Values, parent.Config.Enforce, parent.Config.Nulls), digest(nil, parent.Spec)}
+	// A parent that is restored from a backup has no status.
+	if revision, err := strconv.Atoi(remembered(parent)[revisionEntry]); err == nil && last.Revision == 0 {
+		now.Revision, now.Event = revision, upgrade
+	}
 	adopted := parent.Metadata.Annotations[adoptedAnnotation]
 	if revision, err := strconv.Atoi(adopted); err == nil && adopted != last.Adopted {
-		now.Revision, now.Event = revision, adoption
+		now.Revision, now.Event = max(revision, now.Revision), adoption
 		return Release{Step: now, Stage: done, Adopted: adopted}, last.Revision == 0
 	} else if last.Revision == 0 {
 		return Release{Step: now, Stage: pre, Adopted: adopted}, true
@@ -78,10 +83,11 @@ func (last Release) followedBy(now Step) Release {
 	if next.Step == last.Step || (last.Event == install && (last.Stage == pre || last.Stage == post)) {
 		return next
 	}
-	next.Revision, next.Event, next.Stage = last.Revision+1, upgrade, pre
+	highest := max(last.Revision, last.Highest)
+	next.Revision, next.Highest, next.Event, next.Stage = highest+1, 0, upgrade, pre
 	if at := slices.IndexFunc(last.Earlier, func(step Step) bool { return step.Chart == now.Chart }); at >= 0 {
 		if next.Event, next.Earlier = rollback, last.Earlier[:at]; last.Earlier[at].Spec == now.Spec {
-			next.Revision = last.Earlier[at].Revision
+			next.Revision, next.Highest = last.Earlier[at].Revision, highest
 		}
 	} else if now.Chart != last.Chart {
 		next.Earlier = append(slices.Clone(last.Earlier[max(0, len(last.Earlier)-keptSteps+1):]), last.Step)
@@ -89,15 +95,15 @@ func (last Release) followedBy(now Step) Release {
 	return next
 }
 
-// keepsSpec tells whether only the chart has changed since the release before.
+// keepsSpec tells whether the spec is as it was under the chart before.
 func (release Release) keepsSpec() bool {
 	last := len(release.Earlier) - 1
-	return release.Event == rollback || (last >= 0 && release.Earlier[last].Spec == release.Spec && release.Earlier[last].Revision == release.Revision-1)
+	return release.Event == rollback || (last >= 0 && release.Earlier[last].Spec == release.Spec)
 }
 
 func hasOrdinaryChild(parent *input) bool {
-	for _, child := range parent.Children {
-		if operon.At(child, "metadata", "annotations", hookAnnotation) == nil {
+	for key, child := range parent.Children {
+		if key != memoryKey && operon.At(child, "metadata", "annotations", hookAnnotation) == nil {
 			return true
 		}
 	}

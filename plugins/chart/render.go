@@ -93,7 +93,7 @@ func render(parent *input) (operon.Output, error) {
 		// As in Helm without --wait: the pods may need this hook in order to become ready.
 		children = append(children, round.children(nil)...)
 	}
-	return operon.Output{Children: children, Childless: true}, nil
+	return operon.Output{Children: append(r.memory(plan), children...), Childless: true}, nil
 }
 
 // isAutoscaled tells a workload whose count one of the release's own objects sets. Helm writes only at an upgrade, but

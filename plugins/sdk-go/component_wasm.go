@@ -105,7 +105,8 @@ func writeDescription(w *writer, said Described) {
 		Discovers     bool        `json:"discovers,omitempty"`
 		Prerequisites []Object    `json:"prerequisites,omitempty"`
 		Unsupported   []string    `json:"unsupported,omitempty"`
-	}{said.API.Attach, said.Delegates, said.LooseSchema, said.OwnLabels, said.Discovers, said.Prerequisites, said.Unsupported}))
+		Warnings      []string    `json:"warnings,omitempty"`
+	}{said.API.Attach, said.Delegates, said.LooseSchema, said.OwnLabels, said.Discovers, said.Prerequisites, said.Unsupported, said.Warnings}))
 }
 
 func writeChild(w *writer, child Child) {

@@ -44,6 +44,8 @@ type Description struct {
 	Prerequisites []Object
 	// Unsupported are the reasons for which `operon install` refuses the plugin. It can still be rendered.
 	Unsupported []string
+	// Warnings are printed by `operon install`.
+	Warnings []string
 }
 
 // Delegation is the rights that a plugin hands on.

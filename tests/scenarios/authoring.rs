@@ -65,6 +65,8 @@ fn the_other_sdks_can_attach_delegate_and_remove() {
         let mut test = operon();
         test.arg("test").arg(fixtures.join("case.yaml")).current_dir(desk.path("reader"));
         test.env("PATH", format!("{builder}:{}", env::var("PATH").unwrap()));
+        // Go keeps what it has compiled there.
+        test.envs(env::var_os("HOME").map(|home| ("HOME", home)));
         assert_has(&Ran::of(&mut test).ok(), &["1 passed, 0 failed"]);
     }
 }

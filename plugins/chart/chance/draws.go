@@ -14,6 +14,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"text/template"
 	"time"
 
@@ -22,6 +23,9 @@ import (
 )
 
 const (
+	drawnPrefix   = "drawn."
+	maxRemembered = 256
+
 	digits  = "0123456789"
 	letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 	symbols = " !\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"
@@ -35,6 +39,10 @@ type Source struct {
 	// File is the template that is being rendered.
 	File func() string
 	Now  time.Time
+	// Remembered is what [Draws.Memory] gave the last time.
+	Remembered map[string]string
+	// Renews passes over the keys and certificates that are in use.
+	Renews bool
 }
 
 // Draws are those of one parent, over one or more passes of its chart.
@@ -46,6 +54,7 @@ type Draws struct {
 	drawn []drawn
 	// kept are the texts that are in use, by site.
 	kept         map[string]string
+	pins         map[string]string
 	certificates map[string]Certificate
 	calls        map[string]int
 	isProbe      bool
@@ -59,7 +68,22 @@ type drawn struct {
 
 // New has kept nothing yet.
 func New(source Source) *Draws {
-	return &Draws{Source: source, kept: map[string]string{}, certificates: map[string]Certificate{}, calls: map[string]int{}}
+	return &Draws{Source: source, kept: map[string]string{}, pins: map[string]string{}, certificates: map[string]Certificate{}, calls: map[string]int{}}
+}
+
+// Memory gives what the next render is to be told, by names that a Secret can have. A text that is no longer drawn
+// stays, since a rollback or a switch in the values may bring it back.
+func (draws *Draws) Memory() map[string]string {
+	memory := maps.Clone(draws.pins)
+	for name, text := range draws.Remembered {
+		if strings.HasPrefix(name, drawnPrefix) && len(draws.Remembered) < maxRemembered {
+			memory[name] = text
+		}
+	}
+	for site, text := range draws.kept {
+		memory[drawnPrefix+Digest(site)] = text
+	}
+	return memory
 }
 
 // StartPass comes before each render. A probe gives something else for the time, and for all that isn't kept.
@@ -87,6 +111,9 @@ func (draws *Draws) text(make func(*rand.ChaCha8) string, call ...any) string {
 		// A new call may have the site that a kept text was first drawn at.
 		if text = make(draws.stream(site, 0)); slices.Contains(slices.Collect(maps.Values(draws.kept)), text) {
 			text = make(draws.stream(site, len(draws.kept)))
+			if !draws.isProbe {
+				draws.kept[site] = text
+			}
 		}
 	}
 	draws.drawn = append(draws.drawn, drawn{site, text, false})

@@ -23,44 +23,52 @@ func (draws *Draws) Recover(pairs []Pair) (differs bool) {
 	for _, pair := range pairs {
 		rendered, live := fieldsOf(pair.Rendered), fieldsOf(pair.Live)
 		for _, path := range sortedPaths(rendered) {
-			if one := (landing{rendered[path].text, live[path].text, isSecret(pair.Rendered)}); one.isSecret {
-				secrets = append(secrets, one)
+			places := []landing{{rendered[path].text, live[path].text, isSecret(pair.Rendered)}}
+			if plain, err := base64.StdEncoding.DecodeString(places[0].rendered); err == nil && len(plain) >= minEmbedded {
+				inUse, _ := base64.StdEncoding.DecodeString(places[0].live)
+				places = append(places, landing{string(plain), string(inUse), places[0].isSecret})
+			}
+			if isSecret(pair.Rendered) {
+				secrets = append(secrets, places...)
 			} else {
-				others = append(others, one)
+				others = append(others, places...)
 			}
 		}
 	}
-	// Keys and certificates fit each other, so either all that are in use stay, or none.
-	landings, keys, hasAllKeys := slices.Concat(secrets, others), map[string]string{}, true
+	landings, inUse, landed := slices.Concat(secrets, others), map[string]string{}, []drawn(nil)
 	for _, one := range draws.drawn {
-		inUse, lands := draws.find(one, landings)
-		switch {
-		case one.isPEM && lands:
-			keys[one.site] = inUse
-			hasAllKeys = hasAllKeys && (inUse == one.text || canReplace(inUse, one.text))
-		case inUse != "":
-			draws.kept[one.site] = inUse
+		if text, lands := draws.find(one, landings); lands {
+			inUse[one.site], landed = text, append(landed, one)
 		}
 	}
-	if hasAllKeys {
-		maps.Copy(draws.kept, keys)
+	live := slices.Collect(maps.Values(inUse))
+	// Keys and certificates fit each other, so either all that are in use stay, or none.
+	hasAllKeys := !draws.Renews
+	for _, one := range landed {
+		// A new call may have the site of an old one that has moved.
+		if before := draws.Remembered[drawnPrefix+Digest(one.site)]; inUse[one.site] == "" && (one.isPEM || !slices.Contains(live, before)) {
+			inUse[one.site] = before
+		}
+		hasAllKeys = hasAllKeys && (!one.isPEM || inUse[one.site] == one.text || canReplace(inUse[one.site], one.text))
 	}
-	return slices.ContainsFunc(draws.drawn, func(one drawn) bool {
-		inUse, isKept := draws.kept[one.site]
-		return isKept && inUse != one.text
-	})
+	for _, one := range landed {
+		text := inUse[one.site]
+		if text == "" && slices.Contains(live, one.text) && !one.isPEM {
+			differs = true
+			continue
+		} else if text == "" || (one.isPEM && !hasAllKeys) {
+			text = one.text
+		}
+		draws.kept[one.site], differs = text, differs || text != one.text
+	}
+	return differs
 }
 
 func (draws *Draws) find(one drawn, landings []landing) (inUse string, lands bool) {
 	if one.text == "" {
 		return "", false
 	}
-	encoded := encode(one.text)
 	for _, place := range landings {
-		if place.rendered == encoded {
-			plain, _ := base64.StdEncoding.DecodeString(place.live)
-			place.rendered, place.live = one.text, string(plain)
-		}
 		switch isWhole := place.rendered == one.text; {
 		case isWhole && (one.isPEM || len(place.live) == len(one.text) || (place.isSecret && len(one.text) >= minEmbedded)):
 			inUse = place.live

@@ -27,7 +27,8 @@ type Engine struct {
 	Release      Release
 	Capabilities *Capabilities
 	// Tolerant passes over each file that fails, for a trial whose values are guesses.
-	Tolerant bool
+	Tolerant   bool
+	PassedOver []error
 	// File is the template that is being rendered, by its path within the outermost chart.
 	File string
 
@@ -140,6 +141,8 @@ func (engine *Engine) Render(values Map) ([]Rendered, error) {
 		objects, err := engine.renderFile(file, scopes[file])
 		if err != nil && !engine.Tolerant {
 			return nil, err
+		} else if err != nil {
+			engine.PassedOver = append(engine.PassedOver, err)
 		}
 		all = append(all, objects...)
 	}

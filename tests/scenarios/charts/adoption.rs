@@ -1,5 +1,7 @@
 //! From Helm, and back to it.
 
+use base64::{Engine, prelude::BASE64_STANDARD};
+
 use super::{
     GOLDEN,
     hooks::{HOOKED, steps},
@@ -76,10 +78,12 @@ async fn what_helm_drew_at_random_stays_and_its_hooks_do_not_run_again() {
     world.run_pods().await;
     for (name, chart) in [("vault", "secretive"), ("shop", "hooked")] {
         let plugin = world.chart(&format!("tests/charts/{chart}"), &[]);
-        world.helm(&format!("install {name} ./chart --wait")).await.ok();
+        world.helm(&format!("install {name} ./chart --wait --wait-for-jobs --set checksOwnSecret=true")).await.ok();
         world.install_chart(&plugin, json!({})).await.ok();
         std::fs::remove_dir_all(world.path("chart")).unwrap();
     }
+    world.k("scale deployment vault --replicas=2").await;
+    world.k("rollout status deployment vault").await;
     let (pods, drawn, moment) = (world.pod_uids().await, world.secret("vault").await, world.settled().await);
     let printed = world.file("shop.yaml", world.operon(&["adopt", "--helm", "shop", "--print"]).await.ok());
     world.k(&format!("apply -f {printed}")).await;
@@ -92,6 +96,8 @@ async fn what_helm_drew_at_random_stays_and_its_hooks_do_not_run_again() {
     world.settled_with(&[DEPLOYMENT]).await;
     assert_eq!((&world.pod_uids().await, &world.secret("vault").await), (&pods, &drawn));
     assert_eq!(steps(&world, "shop", moment), ["app"]);
+    world.delete(&Kind::SECRET, "vault").await;
+    assert_eq!((&world.secret("vault").await, &world.pod_uids().await), (&drawn, &pods));
 
     let moment = world.settled().await;
     world.patch(&HOOKED, "shop", json!({ "spec": { "image": "app:2" } })).await;
@@ -105,4 +111,15 @@ async fn what_helm_drew_at_random_stays_and_its_hooks_do_not_run_again() {
     assert_eq!(edited["url"], format!("postgres://app:{}@other/app", text(&drawn["password"])));
     assert_eq!(edited["config"], format!("key={} host=other", text(&drawn["hashed"])));
     assert_ne!(edited["tls.crt"], drawn["tls.crt"]);
+    let wrapped = |secret: &Value| BASE64_STANDARD.decode(text(&secret["wrapped"])).unwrap();
+    assert_eq!(wrapped(&edited), [b"other", &wrapped(&drawn)[2..]].concat());
+
+    // Helm takes a parent that it never had for a release that runs, and not for one to install.
+    world.apply(&object(&HOOKED, "born", json!({}))).await;
+    world.becomes(&HOOKED, "born", "ChildrenReady").await;
+    let token = world.secret("born-once").await;
+    world.operon(&["eject", "hooked/born"]).await.ok();
+    world.chart("tests/charts/hooked", &[]);
+    assert_has(&world.helm("upgrade --install born ./chart").await.ok(), &["REVISION: 2"]);
+    assert_eq!(world.secret("born-once").await, token);
 }

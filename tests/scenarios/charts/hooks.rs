@@ -57,6 +57,13 @@ async fn hooks_run_once_and_in_order_from_install_to_deletion() {
     assert_eq!(world.get(&DEPLOYMENT, "shop").await["metadata"]["annotations"]["release"], "2 false");
     assert_eq!(world.secret("shop-once").await, token);
 
+    // As after a restore from a backup.
+    let moment = world.settled().await;
+    world.k(r#"patch hooked shop --subresource=status --type=json -p [{"op":"remove","path":"/status"}]"#).await;
+    world.until(&HOOKED, "shop", |parent| is_ready(parent) && parent["status"]["release"]["revision"] == 2).await;
+    assert_eq!(world.get(&DEPLOYMENT, "shop").await["metadata"]["annotations"]["release"], "2 false");
+    assert!(steps(&world, "shop", moment).iter().all(|step| step == "app"));
+
     let moment = world.settled().await;
     world.delete(&HOOKED, "shop").await;
     world.goes(&HOOKED, "shop").await;
@@ -88,7 +95,7 @@ async fn a_failing_test_stops_a_rollout_and_going_back_runs_no_upgrade_hook() {
     let good = world.chart("tests/charts/hooked", &[("image: app:1", "image: app:3")]);
     world.install_chart(&good, json!({ "tests": true })).await.ok();
     for name in ["early", "later"] {
-        world.until(&HOOKED, name, |parent| is_ready(parent) && parent["status"]["release"]["revision"] == 2).await;
+        world.until(&HOOKED, name, |parent| is_ready(parent) && parent["status"]["release"]["revision"] != 1).await;
         assert_eq!(steps(&world, name, moment), ["migrate", "app", "announce", "check"]);
     }
 }

@@ -79,6 +79,11 @@ fn values_merge_as_helms_files_do_and_no_spec_overrides_what_is_enforced() {
     let theirs = run_helm(&desk, "template shop features --kube-version 1.34.0 -f values -f spec -f enforce");
     assert_eq!(objects(&ours), objects(&theirs));
     assert_has(&ours, &["shop in fixed"]);
+
+    desk.write("config.yaml", json!({ "enforce": { "added": {} } }).to_string());
+    let emptied =
+        render(&desk, "chart:features --config config.yaml", "Features", json!({ "added": { "more": 1 } })).ok();
+    assert!(!emptied.contains("more"), "{emptied}");
 }
 
 #[test]
@@ -129,6 +134,9 @@ fn install_prints_the_crds_and_refuses_by_name_what_is_not_supported() {
     assert_eq!(features(&[]).operon("install chart:features --dry-run").ok(), printed.stdout);
     let edited = features(&[("name: default", "name: edited")]);
     assert_ne!(edited.operon("install chart:features --dry-run").ok(), printed.stdout);
+
+    let broken = features(&[("extra: []", "extra: []\nindent: true")]).operon("install chart:features --dry-run");
+    assert_has(&broken.stderr, &["warning: with its default values, features/templates/rights.yaml:15"]);
 
     let extra = json!([
         { "apiVersion": "policy/v1beta1", "kind": "PodSecurityPolicy", "metadata": { "name": "a" } },

@@ -122,6 +122,15 @@ async fn random_values_differ_between_parents_and_outlast_restarts_and_revisions
     let edited = world.secret("a-renamed").await;
     assert!(["url", "config", "auth", "tls.crt"].iter().all(|key| edited[key] != first[key]));
     assert!(["password", "hashed", "ca.crt", "signing.key"].iter().all(|key| edited[key] == first[key]));
+    world.patch(&SECRETIVE, "a", annotation("operon.dev/renew", "1")).await;
+    let renewed = eventually("new certificates", async || {
+        when(world.secret("a-renamed").await, |now| now["ca.crt"] != first["ca.crt"])
+    })
+    .await;
+    assert_eq!(renewed["password"], first["password"]);
+
+    let token = container(&world.get(&DEPLOYMENT, "a").await)["env"][0]["value"].clone();
+    assert!(!world.operon(&["capture", "secretive/a"]).await.ok().contains(text(&token)));
     let said = [preview.stdout, preview.stderr, host.log(), world.k("get secretives,events,plugins -A -o yaml").await]
         .concat();
     assert!(!said.contains(text(&first["password"])) && !said.contains(text(&new)));

@@ -59,7 +59,7 @@ impl<'a> Adoption<'a> {
         let children = output.children.iter().map(|child| child.address.clone()).collect();
         let mut adoption =
             Self { installed, spared: spared.clone(), objects, preview, disruptions, restarts, children };
-        let mut changes = Vec::new();
+        let (mut changes, mut reruns) = (Vec::new(), Vec::new());
         for child in output.children {
             let (address, subject) =
                 (&child.address, format!("{} {}", child.address.kind.name, child.address.name.name));
@@ -69,8 +69,10 @@ impl<'a> Adoption<'a> {
             let Some(live) = found.iter().find(|live| live.is_at(address)).map(|live| &*live.object) else {
                 match api.try_create(&address.kind, &child.object).await {
                     Err(error) if !error.is_not_found() => return Err(refused(error)),
+                    _ if is_helms && child.key == helm::MEMORY => {}
                     _ => adoption.preview.push(format!("+ {subject} is created")),
                 }
+                reruns.extend((is_helms && address.kind.is(&Kind::JOB)).then(|| format!("{subject} would run")));
                 continue;
             };
             if live.is_child_of(parent, kind) {
@@ -88,10 +90,13 @@ impl<'a> Adoption<'a> {
                     .await?
                     .with_context(|| format!("{address} has gone"))?;
                 check_free(&live, &child, parent, kind)?;
-                match api
-                    .put_strictly(&address.kind, &Takeover { child: &child, live: &live, spared }.outcome(), true)
-                    .await
-                {
+                let takeover = Takeover { child: &child, live: &live, spared };
+                let mut tried = api.put_strictly(&address.kind, &takeover.outcome_with_unowned(), true).await;
+                // The host removes a default that is in the way of a change.
+                if tried.as_ref().is_err_and(|error| error.meaning() == Meaning::Invalid) {
+                    tried = api.put_strictly(&address.kind, &takeover.outcome(), true).await;
+                }
+                match tried {
                     Err(error) if error.meaning() == Meaning::Stale => {}
                     after => break (live, after.map_err(refused)?),
                 }
@@ -121,10 +126,10 @@ impl<'a> Adoption<'a> {
         }
         adoption.disruptions = adoption::disruptions(&changes);
         let secrets =
-            changes.iter().filter(|_| is_helms).filter_map(|(before, after)| helm::changed_secret(before, after));
+            changes.iter().filter(|_| is_helms).filter_map(|(before, after)| helm::changed_data(before, after));
         let restarts =
             adoption.restarts.iter().filter(|_| is_helms).map(|workload| format!("{workload} would restart its pods"));
-        adoption.disruptions.extend(secrets.chain(restarts));
+        adoption.disruptions.extend(secrets.chain(restarts).chain(reruns));
         Ok(adoption)
     }
 

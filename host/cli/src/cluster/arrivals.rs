@@ -168,7 +168,15 @@ impl<'a> Plan<'a> {
         if let Some(release) = wanted.release.as_ref().filter(|release| release.status != "deployed") {
             bail!("Helm has it as {}. Upgrade it or roll it back, so that its record says what runs", release.status);
         }
-        let (mut parent, exists) = stored_form(wanted.plugin, &wanted.parent).await?;
+        // A release's parent that has come through Git may have had its values mended.
+        let applied = match &wanted.release {
+            Some(release) => wanted.plugin.cluster.get(wanted.plugin.kind()?, &release.name).await?,
+            None => None,
+        };
+        let (mut parent, exists) = match applied {
+            Some(parent) => (parent, true),
+            None => stored_form(wanted.plugin, &wanted.parent).await?,
+        };
         if parent.is_paused() {
             eprintln!("note: {title} is paused, and takes its children only once {} is removed", names::PAUSED);
         }
@@ -253,13 +261,7 @@ impl Arrival<'_> {
         };
         let take = async {
             if let Some(release) = release {
-                let history = helm::histories(
-                    plugin.cluster,
-                    &release.name.namespace,
-                    &format!("owner={HELM},name={}", release.name.name),
-                )
-                .await?;
-                let now = helm::latest(plugin.cluster, &Vec::from_iter(history.into_values().flatten())).await?;
+                let now = helm::latest(plugin.cluster, &helm::history(plugin.cluster, &release.name).await?).await?;
                 anyhow::ensure!(now.revision == release.revision, "Helm has upgraded it since the preview");
             }
             if *exists && release.is_some() {
@@ -274,6 +276,6 @@ impl Arrival<'_> {
             helm::claim_hooks(plugin, &revision.program.description, release).await?;
             helm::retire(plugin.cluster, &release.name).await
         };
-        finish.await.map(drop).context("has its objects, but Helm still has its record. Run this again")
+        finish.await.context("has its objects, but Helm still has its record. Run this again")
     }
 }

@@ -28,8 +28,22 @@ pub async fn pause(plugin: &InstalledPlugin<'_>, parents: &[Arc<Object>]) -> Res
 /// Takes Operon's marks off the children, and then its finalizer off the parent. A chart's go back to Helm.
 pub async fn free(plugin: &InstalledPlugin<'_>, parent: &Object, children: &[Live]) -> Result<()> {
     let (api, kind, manager) = (&plugin.cluster.api, plugin.kind()?, names::manager(&plugin.name));
+    let is_for_helm = |child: &Live| {
+        let is_operons = child.key().is_some_and(|key| [secrets::KEY, helm::MEMORY].contains(&key));
+        plugin.serves_chart() && !helm::is_hook(&child.object) && !is_operons
+    };
+    let manifests = children
+        .iter()
+        .filter(|child| is_for_helm(child))
+        .map(|child| handover::manifest(&child.object, parent, &manager));
+    let manifests = Vec::from_iter(manifests);
+    if !manifests.is_empty() {
+        super::helm::restore(plugin, parent, &manifests)
+            .await
+            .with_context(|| format!("can't give {} back to Helm", parent.name))?;
+    }
     for child in children {
-        let is_for_helm = plugin.serves_chart() && !helm::is_hook(&child.object) && child.key() != Some(secrets::KEY);
+        let is_for_helm = is_for_helm(child);
         let release = |live: &Object| {
             live.belongs_to(parent, kind).then(|| match is_for_helm {
                 true => helm::hand_back(&child.kind, live, parent, &manager),
@@ -40,9 +54,6 @@ pub async fn free(plugin: &InstalledPlugin<'_>, parent: &Object, children: &[Liv
         writer.amend_latest(&child.kind, &child.object.name, release).await.with_context(|| {
             format!("can't free {}. Keep what was printed: another run prints only what is left", child.address())
         })?;
-    }
-    if plugin.serves_chart() && super::helm::restore(plugin.cluster, &parent.name).await? {
-        eprintln!("note: Helm's record of {} is restored, as it was when it was adopted", parent.name);
     }
     release_parent(api, &plugin.name, kind, parent)
         .await

@@ -3,17 +3,18 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use operon_admin::{cluster::Cluster, installed::InstalledPlugin};
-use operon_client::api::Filter;
+use operon_admin::{cluster::Cluster, installed::InstalledPlugin, yaml::to_yaml};
+use operon_client::{api::Filter, store};
 use operon_core::{
     guest::description::Description,
     json::text,
     k8s::{
-        kind::{Address, Name},
+        kind::{Address, Kind, Name},
         names,
         object::{Live, Object},
     },
     migrate::helm::{self, HELM, RETIRED, Release},
+    revision::stored,
 };
 use serde_json::{Value, json};
 
@@ -34,9 +35,9 @@ pub async fn latest(cluster: &Cluster, history: &[Live]) -> Result<Release> {
     Release::read(&last.kind, &record).with_context(|| format!("its record, {}, can't be read", last.address()))
 }
 
-/// Returns whether there was any record. The latest is the last to go and to return, so that a run which is cut short
+/// The latest is the last to go and to return, so that a run which is cut short
 /// never leaves Helm with only older ones.
-async fn relabel(cluster: &Cluster, release: &Name, [from, to]: [&str; 2]) -> Result<bool> {
+async fn relabel(cluster: &Cluster, release: &Name, [from, to]: [&str; 2]) -> Result<()> {
     let found = histories(cluster, &release.namespace, &format!("owner={from},name={}", release.name)).await?;
     let mut records = Vec::from_iter(found.into_values().flatten());
     if to == HELM {
@@ -50,16 +51,44 @@ async fn relabel(cluster: &Cluster, release: &Name, [from, to]: [&str; 2]) -> Re
             .await
             .with_context(|| format!("can't label {}", record.address()))?;
     }
-    Ok(!records.is_empty())
+    Ok(())
 }
 
 /// Hides the release from Helm, so that no `helm uninstall` can delete the app.
-pub async fn retire(cluster: &Cluster, release: &Name) -> Result<bool> {
+pub async fn retire(cluster: &Cluster, release: &Name) -> Result<()> {
     relabel(cluster, release, [HELM, RETIRED]).await
 }
 
-pub async fn restore(cluster: &Cluster, release: &Name) -> Result<bool> {
-    relabel(cluster, release, [RETIRED, HELM]).await
+/// Gives Helm its old records back, and one more of the parent as it is. With none, Helm would run the install hooks.
+pub async fn restore(plugin: &InstalledPlugin<'_>, parent: &Object, manifests: &[Value]) -> Result<()> {
+    let (cluster, name) = (plugin.cluster, &parent.name);
+    relabel(cluster, name, [RETIRED, HELM]).await?;
+    let history = history(cluster, name).await?;
+    let last = if history.is_empty() { None } else { Some(latest(cluster, &history).await?) };
+    let revision = plugin.revision_of(name).context("no revision serves it")?;
+    let config = store::read(&cluster.api, &cluster.namespace, &revision.config, stored::MAX_BYTES).await?;
+    let own = parent.part("status")["release"]["revision"].as_u64().unwrap_or(1);
+    let release = Release {
+        name: name.clone(),
+        revision: own.max(last.as_ref().map_or(0, |last| last.revision + 1)),
+        status: "deployed".into(),
+        chart: last.map_or(plugin.name.clone(), |last| last.chart),
+        version: revision.version.clone(),
+        values: helm::values(&serde_json::from_slice(&config)?, &parent.part("spec")),
+        manifest: manifests.iter().map(|object| Ok(format!("---\n{}", to_yaml(object)?))).collect::<Result<_>>()?,
+        hooks: Vec::new(),
+    };
+    // One whose records are ConfigMaps goes on from those.
+    if history.iter().all(|record| record.kind.is(&Kind::SECRET)) {
+        cluster.api.create(&Kind::SECRET, &release.record(jiff::Timestamp::now())).await?;
+    }
+    Ok(())
+}
+
+/// The records that Helm has of one release.
+pub async fn history(cluster: &Cluster, release: &Name) -> Result<Vec<Live>> {
+    let found = histories(cluster, &release.namespace, &format!("owner={HELM},name={}", release.name)).await?;
+    Ok(found.into_values().flatten().collect())
 }
 
 /// The apiVersion, the kind and the name of each object in a manifest. A name may lack its namespace.

@@ -97,8 +97,9 @@ impl Installation {
         component.into_iter().chain(self.component.parts.values())
     }
 
-    /// Fails with all that the plugin says it can't do.
+    /// Prints the plugin's warnings, and fails with all that it says it can't do.
     pub fn check_supported(&self) -> Result<()> {
+        self.program.description.warnings.iter().for_each(|warning| eprintln!("warning: {}", one_line(warning)));
         let reasons = Vec::from_iter(self.program.description.unsupported.iter().map(|why| one_line(why)));
         anyhow::ensure!(reasons.is_empty(), "{} can't be installed:\n  {}", self.component.label, reasons.join("\n  "));
         Ok(())

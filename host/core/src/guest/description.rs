@@ -38,6 +38,8 @@ pub struct Description {
     pub prerequisites: Vec<Value>,
     /// Why `install` refuses it.
     pub unsupported: Vec<String>,
+    /// For `install` to print.
+    pub warnings: Vec<String>,
     /// Whether the schema of the spec may have any.
     has_defaults: bool,
 }
@@ -52,10 +54,11 @@ struct Options {
     discovers: bool,
     prerequisites: Vec<Value>,
     unsupported: Vec<String>,
+    warnings: Vec<String>,
 }
 
-const OPTIONS: [&str; 7] =
-    ["attach", "delegates", "looseSchema", "ownLabels", "discovers", "prerequisites", "unsupported"];
+const OPTIONS: [&str; 8] =
+    ["attach", "delegates", "looseSchema", "ownLabels", "discovers", "prerequisites", "unsupported", "warnings"];
 
 #[derive(Debug, Clone)]
 pub struct ChildKind {
@@ -101,7 +104,7 @@ impl Reach {
 
 impl Description {
     pub fn check(raw: contract::Description) -> Result<Self, String> {
-        let Options { attach, delegates, loose_schema, own_labels, discovers, prerequisites, unsupported } =
+        let Options { attach, delegates, loose_schema, own_labels, discovers, prerequisites, unsupported, warnings } =
             contract::read_options(raw.options.as_deref(), &OPTIONS)?;
         delegates.iter().try_for_each(Delegation::check)?;
         if !names::is_plugin_name(&raw.name) {
@@ -162,6 +165,7 @@ impl Description {
             discovers,
             prerequisites,
             unsupported,
+            warnings,
             has_defaults,
         })
     }

@@ -63,6 +63,17 @@ impl Takeover<'_> {
         json::drop_nulls(&mut outcome);
         outcome
     }
+
+    /// [`Takeover::outcome`] with the fields of the spec that nobody owns, which an apply leaves: a Job's selector, a
+    /// claim's default class, or a count that was scaled.
+    pub fn outcome_with_unowned(&self) -> Value {
+        let (mut outcome, mut taken) = (self.outcome(), json!({}));
+        self.authors().0.iter().for_each(|entry| json::merge(&mut taken, &entry["fieldsV1"]));
+        if let Some(spec) = outcome.get_mut("spec") {
+            add_unowned(&taken["f:spec"], &self.live.part("spec"), spec);
+        }
+        outcome
+    }
 }
 
 /// A merge patch that leaves nothing of Operon on a child's metadata.
@@ -107,6 +118,20 @@ pub fn manifest(live: &Object, parent: &Object, manager: &str) -> Value {
 /// To the API server an empty list means no change, and one empty entry means no entries.
 fn or_none(entries: Vec<Value>) -> Value {
     if entries.is_empty() { json!([{}]) } else { entries.into() }
+}
+
+/// Copies from `live` the members of maps that `target` lacks and that aren't in `owned`.
+fn add_unowned(owned: &Value, live: &Value, target: &mut Value) {
+    let Value::Object(target) = target else { return };
+    for (name, value) in members(live) {
+        match (target.get_mut(name), owned.get(format!("f:{name}"))) {
+            (None, None) => drop(target.insert(name.clone(), value.clone())),
+            (Some(inner), None) => add_unowned(&Value::Null, value, inner),
+            // A map that is owned with no members listed is replaced as a whole.
+            (Some(inner), Some(set)) if members(set).next().is_some() => add_unowned(set, value, inner),
+            _ => {}
+        }
+    }
 }
 
 /// Copies the fields in `set` from `live`, wherever `target` lacks them.

@@ -1,9 +1,13 @@
 //! Helm's records of its releases, and what Helm expects of the objects that it manages.
 
-use std::{collections::BTreeMap, io::Read};
+use std::{
+    collections::BTreeMap,
+    io::{Read, Write},
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use flate2::read::GzDecoder;
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::{
@@ -23,6 +27,9 @@ pub const HELM: &str = "helm";
 pub const RETIRED: &str = "operon";
 /// Where Helm's two drivers keep records.
 pub const RECORD_KINDS: [Kind; 2] = [Kind::SECRET, Kind::CONFIG_MAP];
+/// The key of the chart plugin's own child, which is none of the release's.
+pub const MEMORY: &str = "operon.memory";
+const RECORD_PREFIX: &str = "sh.helm.release.v1.";
 /// Far more than a record of 1 MiB unpacks to.
 const MAX_RECORD: u64 = 64 << 20;
 
@@ -45,7 +52,7 @@ pub struct Release {
 pub fn histories(records: Vec<Live>) -> BTreeMap<Name, Vec<Live>> {
     let label = |record: &Live, name: &str| text(&record.object.part("metadata")["labels"][name]).to_owned();
     let mut all: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for record in records.into_iter().filter(|record| record.object.name.name.starts_with("sh.helm.release.v1.")) {
+    for record in records.into_iter().filter(|record| record.object.name.name.starts_with(RECORD_PREFIX)) {
         all.entry(Name::new(&record.object.name.namespace, &label(&record, "name"))).or_default().push(record);
     }
     all.values_mut()
@@ -76,6 +83,33 @@ impl Release {
         })
     }
 
+    /// The Secret in which Helm would have it. Its chart has no templates, so it is one to upgrade from.
+    pub fn record(&self, now: Timestamp) -> Value {
+        let (Name { namespace, name }, now) = (&self.name, format!("{now:.0}"));
+        let release = json!({
+            "name": name,
+            "namespace": namespace,
+            "version": self.revision,
+            "info": { "status": self.status, "description": "Ejected from Operon", "first_deployed": now, "last_deployed": now },
+            "chart": { "metadata": { "apiVersion": "v2", "name": self.chart, "version": self.version } },
+            "config": self.values,
+            "manifest": self.manifest,
+            "apply_method": "ssa",
+        });
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+        let packed =
+            write!(encoder, "{release}").and_then(|()| encoder.finish()).expect("writing to memory can't fail");
+        let labels =
+            json!({ "owner": HELM, "name": name, "status": self.status, "version": self.revision.to_string() });
+        json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "type": "helm.sh/release.v1",
+            "metadata": { "name": format!("{RECORD_PREFIX}{name}.v{}", self.revision), "namespace": namespace, "labels": labels },
+            "stringData": { "release": BASE64_STANDARD.encode(packed) },
+        })
+    }
+
     /// The name that the chart plugin gives itself for this release's chart.
     pub fn plugin_name(&self) -> String {
         let lower = self.chart.to_ascii_lowercase();
@@ -103,21 +137,18 @@ pub fn is_hook(object: &Object) -> bool {
 
 /// Whether a field's path leads to a mark of Helm's or of the host's, which every adoption changes.
 pub fn is_bookkeeping(path: &str) -> bool {
-    let marks = ["meta.helm.sh/", "chart.operon.dev/", names::MANAGED_BY, names::TRACKED_BY];
+    let marks = ["meta.helm.sh/", names::MANAGED_BY, names::TRACKED_BY];
     let name = path.strip_prefix("metadata.annotations.").or(path.strip_prefix("metadata.labels."));
     name.is_some_and(|name| marks.iter().any(|mark| name.starts_with(mark)))
 }
 
-/// Says so if going from one Secret to the other changes or drops a value.
-pub fn changed_secret(before: &Value, after: &Value) -> Option<String> {
+/// Says so if going from one Secret or ConfigMap to the other changes or drops a value, which pods may be reading.
+pub fn changed_data(before: &Value, after: &Value) -> Option<String> {
     let changed = members(&before["data"]).filter(|(key, value)| after["data"][key] != **value);
     let keys = Vec::from_iter(changed.map(|(key, _)| key.as_str()));
-    (before["kind"] == "Secret" && !keys.is_empty()).then(|| {
-        format!(
-            "Secret {} would get another value for {}: give the one in use in the values",
-            text(&before["metadata"]["name"]),
-            keys.join(", ")
-        )
+    (["Secret", "ConfigMap"].contains(&text(&before["kind"])) && !keys.is_empty()).then(|| {
+        let (kind, name, keys) = (text(&before["kind"]), text(&before["metadata"]["name"]), keys.join(", "));
+        format!("{kind} {name} would get another value for {keys}. To mend the values, --print the parent and apply it first")
     })
 }
 
@@ -137,10 +168,12 @@ pub fn hand_back(kind: &Kind, live: &Object, parent: &Object, manager: &str) -> 
 
 /// What to give Helm so that it renders as the chart plugin does with this config.
 pub fn values(config: &Value, spec: &Value) -> Value {
-    fn lay(under: &mut Value, over: &Value) {
+    fn lay(under: &mut Value, over: &Value, is_enforced: bool) {
         for (name, value) in members(over) {
             match &mut under[name] {
-                inner if inner.is_object() && value.is_object() => lay(inner, value),
+                inner if inner.is_object() && value.as_object().is_some_and(|map| !(is_enforced && map.is_empty())) => {
+                    lay(inner, value, is_enforced)
+                }
                 inner => inner.clone_from(value),
             }
         }
@@ -149,6 +182,8 @@ pub fn values(config: &Value, spec: &Value) -> Value {
     for pointer in items(&config["nulls"].take()).iter().filter_map(|pointer| json::pointer(text(pointer))) {
         json::set(&mut config, &pointer, Value::Null);
     }
-    [&config["values"], spec, &config["enforce"]].into_iter().for_each(|layer| lay(&mut values, layer));
+    for (layer, is_enforced) in [(&config["values"], false), (spec, false), (&config["enforce"], true)] {
+        lay(&mut values, layer, is_enforced);
+    }
     values
 }
