@@ -5,7 +5,6 @@ package helm
 import (
 	"archive/tar"
 	"bytes"
-	"cmp"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -14,10 +13,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"unicode"
-
-	"github.com/Masterminds/semver/v3"
-	"sigs.k8s.io/yaml"
 )
 
 // Map is a table of values, or an object.
@@ -31,24 +26,6 @@ type Chart struct {
 	Schema           []byte
 	Subcharts        []*Chart
 	defaults         Map
-}
-
-// Metadata is Chart.yaml.
-type Metadata struct {
-	APIVersion, Name, Version, AppVersion, KubeVersion, Type string
-	Description, Home, Icon, Condition, Tags                 string
-	Deprecated                                               bool
-	Sources, Keywords                                        []string
-	Maintainers                                              []struct{ Name, Email, URL string }
-	Annotations                                              map[string]string
-	Dependencies                                             []Dependency
-}
-
-// Dependency is an entry of a chart's `dependencies`.
-type Dependency struct {
-	Name, Version, Repository, Condition, Alias string
-	Tags                                        []string
-	ImportValues                                []any `json:"import-values"`
 }
 
 // Open reads a chart's .tgz.
@@ -121,50 +98,8 @@ func fromFiles(files Files) (*Chart, error) {
 	return chart, nil
 }
 
-func (chart *Chart) readMetadata(files Files) error {
-	if _, isThere := files["Chart.yaml"]; !isThere {
-		return errors.New("it has no Chart.yaml")
-	}
-	for _, name := range []string{"Chart.yaml", "requirements.yaml"} {
-		if content := files[name]; content != nil {
-			if err := yaml.Unmarshal(content, &chart.Metadata); err != nil {
-				return yamlError(name, err)
-			}
-		}
-	}
-	chart.APIVersion = cmp.Or(chart.APIVersion, "v1")
-	for _, text := range []*string{&chart.Name, &chart.Description, &chart.Home, &chart.Icon, &chart.AppVersion, &chart.KubeVersion} {
-		*text = strings.Map(onOneLine, *text)
-	}
-	_, versionError := semver.NewVersion(chart.Version)
-	switch {
-	case chart.APIVersion != "v1" && chart.APIVersion != "v2":
-		return fmt.Errorf("the apiVersion in Chart.yaml is %s, and only v1 and v2 are supported", chart.APIVersion)
-	case chart.Name == "" || chart.Name != path.Base(chart.Name):
-		return errors.New("its Chart.yaml needs a name, with no `/`")
-	case versionError != nil:
-		return fmt.Errorf("the version in Chart.yaml, `%s`, must be like 1.2.3", chart.Version)
-	case !slices.Contains([]string{"", "application", "library"}, chart.Type):
-		return errors.New("the type in Chart.yaml must be application or library")
-	}
-	return nil
-}
-
-func onOneLine(character rune) rune {
-	if unicode.IsSpace(character) {
-		return ' '
-	} else if !unicode.IsPrint(character) {
-		return -1
-	}
-	return character
-}
-
-// yamlError drops the steps by which the library came to it.
 func yamlError(place string, err error) error {
-	for errors.Unwrap(err) != nil {
-		err = errors.Unwrap(err)
-	}
-	return fmt.Errorf("%s: %s", place, strings.TrimPrefix(strings.TrimPrefix(err.Error(), "error converting YAML to JSON: "), "yaml: "))
+	return fmt.Errorf("%s: %s", place, strings.TrimPrefix(err.Error(), "yaml: "))
 }
 
 // All gives the chart and its subcharts at every depth.
@@ -187,33 +122,4 @@ func (chart *Chart) CheckInstallable() error {
 		}
 	}
 	return nil
-}
-
-// asTemplatesSee is `.Chart`.
-func (chart *Chart) asTemplatesSee(isRoot bool) Map {
-	maintainers, dependencies := []any{}, []any{}
-	for _, one := range chart.Maintainers {
-		maintainers = append(maintainers, Map{"Name": one.Name, "Email": one.Email, "URL": one.URL})
-	}
-	for _, one := range chart.Dependencies {
-		dependencies = append(dependencies, Map{
-			"Name": one.Name, "Version": one.Version, "Repository": one.Repository, "Condition": one.Condition,
-			"Tags": anyList(one.Tags), "Enabled": true, "ImportValues": anyList(one.imports()), "Alias": one.Alias,
-		})
-	}
-	return Map{
-		"APIVersion": chart.APIVersion, "Name": chart.Name, "Version": chart.Version, "AppVersion": chart.AppVersion,
-		"KubeVersion": chart.KubeVersion, "Type": chart.Type, "Description": chart.Description, "Home": chart.Home,
-		"Icon": chart.Icon, "Condition": chart.Condition, "Tags": chart.Tags, "Deprecated": chart.Deprecated,
-		"Sources": anyList(chart.Sources), "Keywords": anyList(chart.Keywords), "Maintainers": maintainers,
-		"Annotations": chart.Annotations, "Dependencies": dependencies, "IsRoot": isRoot,
-	}
-}
-
-func anyList[T any](items []T) []any {
-	list := make([]any, len(items))
-	for index, item := range items {
-		list[index] = item
-	}
-	return list
 }

@@ -17,13 +17,7 @@ func readYAML(text string, keepsIntegers bool) (value any, err error) {
 		case map[any]any:
 			table := make(Map, len(value))
 			for key, inner := range value {
-				name, isText := key.(string)
-				if number, isFloat := key.(float64); isFloat {
-					name = strconv.FormatFloat(number, 'g', -1, 32)
-				} else if !isText {
-					name = fmt.Sprint(key)
-				}
-				table[name] = asJSON(inner)
+				table[asText(key)] = asJSON(inner)
 			}
 			return table
 		case []any:
@@ -48,4 +42,17 @@ func readYAML(text string, keepsIntegers bool) (value any, err error) {
 	}
 	value = asJSON(value)
 	return value, err
+}
+
+// asText is for a scalar where only a string can stand.
+func asText(value any) string {
+	switch value := value.(type) {
+	case nil:
+		return ""
+	case string:
+		return value
+	case float64:
+		return strconv.FormatFloat(value, 'g', -1, 32)
+	}
+	return fmt.Sprint(value)
 }

@@ -72,8 +72,12 @@ impl<'a> Arrivals<'a> {
         Ok(())
     }
 
-    pub fn parents(&self) -> impl Iterator<Item = &Value> {
-        self.wanted.iter().map(|wanted| &wanted.parent)
+    /// Fails if any release has none, so that what is printed never lacks one in silence.
+    pub fn parents(&self) -> Result<impl Iterator<Item = &Value>> {
+        if let Some(Arrival { title, plan: Err(error) }) = self.unreadable.first() {
+            bail!("{title}: {error:#}");
+        }
+        Ok(self.wanted.iter().map(|wanted| &wanted.parent))
     }
 
     async fn revision(&mut self, plugin: &'a InstalledPlugin<'a>, parent: &Name) -> Result<Arc<LoadedRevision>> {

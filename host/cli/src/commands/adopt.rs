@@ -49,7 +49,7 @@ pub struct Args {
     /// A field manager whose fields are to stay its own, such as a controller that adds annotations. May be repeated
     #[arg(long, value_name = "NAME")]
     keep_manager: Vec<String>,
-    /// Adopt even where that changes a replica count or what a Service reaches, or a release's pods or Secrets
+    /// Adopt even where that changes a replica count or what a Service reaches, or a release's pods, Jobs, Secrets or ConfigMaps
     #[arg(long)]
     allow_disruption: bool,
     #[command(flatten)]
@@ -75,7 +75,7 @@ pub async fn run(args: Args) -> Result<()> {
         }
     }
     if args.print {
-        return print::yaml(arrivals.parents());
+        return print::yaml(arrivals.parents()?);
     }
 
     let all = arrivals.plan().await?;
