@@ -2,29 +2,19 @@ package main
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
 	operon "operon.dev/sdk"
 )
 
+// assess also records the release, and takes it from one stage of hooks to the next.
 func assess(parent *input) (operon.Assessment, error) {
-	ordinary := map[string]operon.Object{}
-	for key, child := range parent.Children {
-		// A hook that has been tidied away has no annotation to tell it by.
-		if operon.At(child, "metadata", "annotations", hookAnnotation) == nil && (child["kind"] != "Job" || len(operon.MapAt(child, "spec")) > 0 || operon.Readiness(child).Health != operon.Ready) {
-			ordinary[key] = child
-		}
-	}
-	said := operon.AssessChildren(ordinary)
-	// The host may wait for a hook that has left the output.
-	for key, child := range parent.Children {
-		if ordinary[key] == nil {
-			said.Children[key] = operon.Readiness(child)
-		}
-	}
+	said := assessObjects(parent.Children)
 	release, isNew := releaseOf(parent)
-	if said.Status = (Status{&release, sortedKeys(parent.Secrets)}); release.Stage == done && release.Version != "" && !isNew {
+	said.Status = Status{&release, sortedKeys(parent.Secrets)}
+	if release.Stage == done && release.Version != "" && !isNew {
 		return said, nil
 	}
 	r, err := newRenderer(parent)
@@ -35,41 +25,54 @@ func assess(parent *input) (operon.Assessment, error) {
 		release.Stage = done
 		return said, nil
 	}
-	plan, err := r.plan()
-	if errors.Is(err, errNeeds) {
+	switch plan, err := r.plan(); {
+	case errors.Is(err, errNeeds):
 		// The children that were just written have led a template to another lookup, which the next render asks for.
-		said.Verdict = operon.Verdict{Health: operon.Progressing, Reason: "WaitingForHook", Message: "The chart is rendered again first"}
-		said.Status, said.RequeueAfterSeconds = operon.Object{"release": parent.Status["release"], "generated": parent.Status["generated"]}, 1
-		return said, nil
-	} else if err != nil {
+		said.Verdict, said.RequeueAfterSeconds = waitingForHook("The chart is rendered again first"), 1
+		said.Status = operon.Object{"release": parent.Status["release"], "generated": parent.Status["generated"]}
+	case err != nil:
 		return said, err
-	}
-	if release = plan.release; plan.isOthers {
+	case plan.isOthers:
 		said.Status = nil
-		return said, nil
+	default:
+		release = plan.assessHooks(parent, &said)
 	}
+	return said, nil
+}
+
+// assessObjects finds the parent as ready as the objects that aren't hooks. Each hook gets a verdict too, since the
+// host may wait for one that has left the output.
+func assessObjects(children map[string]operon.Object) operon.Assessment {
+	objects := maps.Clone(children)
+	maps.DeleteFunc(objects, func(_ string, child operon.Object) bool {
+		return isHook(child) || (isTidied(child) && operon.Readiness(child).Health == operon.Ready)
+	})
+	said := operon.AssessChildren(objects)
+	said.Children = operon.AssessChildren(children).Children
+	return said
+}
+
+// assessHooks returns the release at the stage that it has reached.
+func (plan plan) assessHooks(parent *input, said *operon.Assessment) Release {
+	release := plan.release
 	round, stage := release.round(parent, plan.items)
 	verdicts, first := round.verdicts(parent.Children)
-	for key, verdict := range verdicts {
-		said.Children[key] = verdict
-	}
+	maps.Copy(said.Children, verdicts)
 	switch release.Stage = stage; {
 	case stage == done:
 	case first == "":
-		release.Stage = stages[slices.Index(stages, stage)+1]
-		said.RequeueAfterSeconds = 1
+		release.Stage, said.RequeueAfterSeconds = stages[slices.Index(stages, stage)+1], 1
 		// After the hooks that come first, the children that waited for them are yet to be written.
 		if _, release.Stage = release.round(parent, plan.items); release.Stage != done || stage == pre {
-			said.Verdict = operon.Verdict{Health: operon.Progressing, Reason: "WaitingForHook", Message: "The " + round.event + " hooks have run"}
+			said.Verdict = waitingForHook("The " + round.event + " hooks have run")
 		}
 	case stage != test || said.Health == operon.Ready:
-		said.Verdict = verdicts[first]
-		said.Message = "the " + round.event + " hook " + first + ": " + said.Message
+		said.Verdict = round.blame(first, verdicts)
 	}
 	if plan.isUnrecorded {
 		said.RequeueAfterSeconds = 1
 	}
-	return said, nil
+	return release
 }
 
 // mayHaveHooks saves most charts a render in their first assessment.

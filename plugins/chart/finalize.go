@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"slices"
 
 	operon "operon.dev/sdk"
 )
@@ -35,7 +34,7 @@ func finalize(parent *input) (operon.Cleanup, error) {
 			continue
 		}
 		for _, one := range items {
-			if event == postDelete && !one.isHook() && parent.Children[one.key] != nil && !slices.Contains(listIn(one.Object, "helm.sh/resource-policy"), "keep") {
+			if event == postDelete && !one.isHook() && parent.Children[one.key] != nil && !one.isKept() {
 				said.Remove = append(said.Remove, one.key)
 			}
 		}
@@ -54,8 +53,7 @@ func finalize(parent *input) (operon.Cleanup, error) {
 				break
 			}
 		}
-		said.Verdict = verdicts[first]
-		said.Message = "the " + event + " hook " + first + ": " + said.Message
+		said.Verdict = round.blame(first, verdicts)
 		break
 	}
 	return said, nil

@@ -36,8 +36,20 @@ func listIn(object operon.Object, annotation string) []string {
 	})
 }
 
-func (one item) isHook() bool {
-	return operon.At(one.Object, "metadata", "annotations", hookAnnotation) != nil
+func isHook(object operon.Object) bool {
+	return operon.At(object, "metadata", "annotations", hookAnnotation) != nil
+}
+
+func (one item) isHook() bool { return isHook(one.Object) }
+
+// isTidied tells a Job that has ended and gone. The host shows it with no spec and no annotation, and only while the
+// output has that very run.
+func isTidied(child operon.Object) bool {
+	return child["kind"] == "Job" && len(operon.MapAt(child, "spec")) == 0
+}
+
+func waitingForHook(message string) operon.Verdict {
+	return operon.Verdict{Health: operon.Progressing, Reason: "WaitingForHook", Message: message}
 }
 
 // isTest tells a hook that is for nothing but `helm test`.
@@ -130,20 +142,30 @@ func (round round) children(after []string) (children []operon.Child) {
 func (round round) verdicts(children map[string]operon.Object) (all map[string]operon.Verdict, first string) {
 	all = map[string]operon.Verdict{}
 	for _, hook := range round.hooks {
-		live, verdict := children[hook.key], operon.Verdict{Health: operon.Progressing, Reason: "WaitingForHook", Message: "It hasn't started"}
-		// The host shows a Job that has been tidied away with no spec and no mark, and only if it is this very run.
-		isTidied := live["kind"] == "Job" && len(operon.MapAt(live, "spec")) == 0
-		if operon.At(live, "metadata", "annotations", operon.RunAnnotation) == round.markOf(hook) || isTidied {
-			if verdict = (operon.Verdict{Health: operon.Ready, Reason: "Exists", Message: "It exists"}); isRun(live) {
-				verdict = operon.Readiness(live)
-			}
-			if live["kind"] == "Pod" && verdict.Health == operon.Ready && operon.At(live, "status", "phase") != "Succeeded" {
-				verdict = operon.Verdict{Health: operon.Progressing, Reason: "WaitingForHook", Message: "It hasn't finished"}
-			}
-		}
+		verdict := round.verdict(hook, children[hook.key])
 		if all[hook.key] = verdict; first == "" && verdict.Health != operon.Ready {
 			first = hook.key
 		}
 	}
 	return all, first
+}
+
+func (round round) verdict(hook item, live operon.Object) operon.Verdict {
+	verdict := operon.Readiness(live)
+	switch {
+	case operon.At(live, "metadata", "annotations", operon.RunAnnotation) != round.markOf(hook) && !isTidied(live):
+		return waitingForHook("It hasn't started")
+	case !isRun(hook.Object):
+		return operon.Verdict{Health: operon.Ready, Reason: "Exists", Message: "It exists"}
+	case live["kind"] == "Pod" && verdict.Health == operon.Ready && operon.At(live, "status", "phase") != "Succeeded":
+		return waitingForHook("It hasn't finished")
+	}
+	return verdict
+}
+
+// blame gives the parent the verdict of one of the hooks.
+func (round round) blame(key string, verdicts map[string]operon.Verdict) operon.Verdict {
+	verdict := verdicts[key]
+	verdict.Message = "the " + round.event + " hook " + key + ": " + verdict.Message
+	return verdict
 }

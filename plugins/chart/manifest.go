@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"operon.dev/chart/chance"
 	"operon.dev/chart/helm"
@@ -18,6 +19,11 @@ type item struct {
 	helm.Rendered
 	key  string
 	kind operon.Kind
+}
+
+// isKept tells an object that Helm would never delete.
+func (one item) isKept() bool {
+	return slices.Contains(listIn(one.Object, "helm.sh/resource-policy"), "keep")
 }
 
 // renderer renders one parent's chart. What it lacks for that collects in `needs`.
@@ -197,10 +203,10 @@ func (r *renderer) key(kind operon.Kind, metadata operon.Object) string {
 	}
 	key += strings.TrimSuffix(words, "-")
 	plain := strings.Map(func(character rune) rune {
-		if character > 'z' || !(character >= 'a' || (character >= 'A' && character <= 'Z') || (character >= '0' && character <= '9') || strings.ContainsRune("-_.", character)) {
-			return '_'
+		if character < unicode.MaxASCII && (unicode.IsLetter(character) || unicode.IsDigit(character)) || character == '-' || character == '.' {
+			return character
 		}
-		return character
+		return '_'
 	}, key)
 	if plain != key || len(key) > 200 {
 		return plain[:min(len(plain), 200)] + "." + chance.Digest(key)

@@ -6,8 +6,6 @@ import (
 	"encoding/json"
 	"slices"
 	"strconv"
-
-	operon "operon.dev/sdk"
 )
 
 // adoptedAnnotation is on a parent that `operon adopt --helm` wrote, and has the revision of Helm's last record.
@@ -103,7 +101,7 @@ func (release Release) keepsSpec() bool {
 
 func hasOrdinaryChild(parent *input) bool {
 	for key, child := range parent.Children {
-		if key != memoryKey && operon.At(child, "metadata", "annotations", hookAnnotation) == nil {
+		if key != memoryKey && !isHook(child) {
 			return true
 		}
 	}

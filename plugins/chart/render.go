@@ -69,8 +69,7 @@ func render(parent *input) (operon.Output, error) {
 		if one.isHook() && !parent.Printing {
 			continue
 		}
-		isKept := slices.Contains(listIn(one.Object, "helm.sh/resource-policy"), "keep")
-		child := operon.Child{Key: one.key, Object: one.Object, KeepWhenOmitted: isKept, KeepAfterParent: isKept}
+		child := operon.Child{Key: one.key, Object: one.Object, KeepWhenOmitted: one.isKept(), KeepAfterParent: one.isKept()}
 		if isAutoscaled(one, plan.items) {
 			child.Leave = []string{"/spec/replicas"}
 		}
