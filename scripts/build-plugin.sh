@@ -18,5 +18,7 @@ flags=("--remap-path-prefix=$root=operon")
 for sources in "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*; do
   flags+=("--remap-path-prefix=$sources=crates")
 done
+# An incremental build has other bytes.
+export CARGO_INCREMENTAL=0
 CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${flags[*]}") CARGO_TARGET_DIR=$root/target/wasm \
   "$operon" build "$crate" --output "$output"

@@ -130,7 +130,7 @@ impl Attach {
 
 impl fmt::Display for Attach {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the {} labelled `{}`", self.kind.resource(), self.selector.as_str())
+        f.write_str(&self.selector.among(&self.kind.resource()))
     }
 }
 

@@ -215,7 +215,7 @@ impl fmt::Display for Query {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.matching {
             Match::Name(name) => write!(f, "{} {}", self.kind.name, Name::new(&self.namespace, name)),
-            Match::Labels(labels) => write!(f, "the {} labelled `{}`", self.kind.plural, labels.as_str()),
+            Match::Labels(labels) => f.write_str(&labels.among(&self.kind.plural)),
         }
     }
 }

@@ -36,6 +36,15 @@ impl Selector {
         &self.text
     }
 
+    /// Names the objects of one resource that it selects, for a message.
+    pub fn among(&self, resource: &str) -> String {
+        if self.terms.is_empty() {
+            format!("the {resource}")
+        } else {
+            format!("the {resource} labelled `{}`", self.text)
+        }
+    }
+
     pub fn matches(&self, labels: &Value) -> bool {
         self.terms.iter().all(|Term { key, values, negated }| {
             let is_listed = |value: &str| values.as_ref().is_none_or(|values| values.iter().any(|one| one == value));
@@ -95,5 +104,12 @@ mod tests {
         for text in ["=", "a=b=c", "a,", "a in b", "a on (b)", "a in (b", "a&watch=true"] {
             assert!(Selector::parse(text).is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn a_message_names_no_labels_for_a_selector_of_everything() {
+        let among = |text: &str| Selector::parse(text).unwrap().among("namespaces");
+        assert_eq!(among("tier=web"), "the namespaces labelled `tier=web`");
+        assert_eq!(among(""), "the namespaces");
     }
 }
