@@ -1,13 +1,13 @@
 //! One call of the default plugin, and one of the chart plugin, each in a fresh instance.
 
-use std::{fs, process::Command, time::Instant};
+use std::{fs, process::Command, thread, time::Instant};
 
 use operon_admin::builtins;
 use operon_core::{
     guest::{contract::Input, limits::Limits},
     revision::stored,
 };
-use operon_sandbox::{Helper, Sandbox};
+use operon_sandbox::{Helper, Sandbox, THREAD_STACK};
 use serde_json::{Value, json};
 
 use crate::{
@@ -28,7 +28,11 @@ pub fn measure(samples: &mut Samples) {
             assert_eq!(plugin.render(&input).result.unwrap().children.len(), children);
             started.elapsed().as_secs_f64()
         };
-        percentile((0..calls).map(time).collect(), 0.5)
+        // With the stack that the host's threads have.
+        let thread = thread::Builder::new().stack_size(THREAD_STACK);
+        let times =
+            thread::scope(|scope| thread.spawn_scoped(scope, || (0..calls).map(time).collect()).unwrap().join());
+        percentile(times.unwrap(), 0.5)
     };
     let given = [plane::app(0), json!({}), json!({ "plugin": "dotnetapp" })];
     samples.add("call p50 µs", median_seconds(&fs::read(COMPONENT).unwrap(), given, 2, 5000) * 1e6);

@@ -188,7 +188,8 @@ impl Survey<'_> {
                     let mut done = places.map_while(|at| Some((at, preview(previewer, parents.get(at)?))));
                     done.try_for_each(|done| sender.send(done).ok())
                 };
-                scope.spawn(move || self.with_previewer(work));
+                let thread = std::thread::Builder::new().stack_size(operon_sandbox::THREAD_STACK);
+                thread.spawn_scoped(scope, move || self.with_previewer(work))?;
             }
             let (mut early, mut added) = (HashMap::new(), 0);
             for (at, done) in bar.wrap_iter(receiver.into_iter()) {

@@ -12,7 +12,7 @@ use std::{
 use operon_core::guest::limits::MAX_TABLE_ELEMENTS;
 use wasmtime::{Config, Enabled, InstanceAllocationStrategy, PoolingAllocationConfig};
 
-use crate::MAX_CALLS;
+use crate::{GUEST_STACK, MAX_CALLS};
 
 const TICK: Duration = Duration::from_millis(20);
 const MEMORIES_PER_CALL: u32 = 2;
@@ -25,6 +25,8 @@ const KEPT_RESIDENT: usize = 512 << 10;
 pub fn compile_config() -> Config {
     let mut config = Config::new();
     config.epoch_interruption(true);
+    // wasmtime checks the first against the second, though no call here is async.
+    config.max_wasm_stack(GUEST_STACK).async_stack_size(GUEST_STACK);
     // Naming the target leaves out this processor's own features, so that code compiled for an image runs on any node.
     if cfg!(all(target_os = "linux", target_env = "gnu")) {
         let _ = config.target(&format!("{}-unknown-linux-gnu", std::env::consts::ARCH));

@@ -22,6 +22,12 @@ use parking_lot::Mutex;
 
 /// How many calls may run at once, over all plugins.
 pub const MAX_CALLS: usize = 64;
+/// Go's frames are large: it takes megabytes to compile the pattern `a{1,1000}`.
+const GUEST_STACK: usize = 8 << 20;
+/// With room for the host's functions that a guest calls.
+const CALL_STACK: usize = GUEST_STACK + (1 << 20);
+/// On a thread with less stack, each call has to map its own.
+pub const THREAD_STACK: usize = CALL_STACK + (2 << 20);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -21,6 +21,7 @@ use self::bindings::{
     operon::plugin::{logging, types as wit},
 };
 use crate::{
+    CALL_STACK,
     engine::Engine,
     state::{State, Stopped},
     wasi,
@@ -125,8 +126,8 @@ impl Plugin {
     ) -> Call<T> {
         let _ticking = self.linked.engine.keep_time();
         let mut store = State::store(self.linked.engine.inner(), self.limits);
-        let instance = self.linked.pre.instantiate(&mut store);
-        let result = match instance.and_then(|instance| export(&instance, &mut store)) {
+        let run = || self.linked.pre.instantiate(&mut store).and_then(|instance| export(&instance, &mut store));
+        let result = match stacker::maybe_grow(CALL_STACK, CALL_STACK, run) {
             Ok(Ok(raw)) => Ok(convert(raw)),
             Ok(Err(wit::Error::Invalid(why))) => Err(Failure::Invalid(why)),
             Ok(Err(wit::Error::Retry(why))) => Err(Failure::Retry(why)),

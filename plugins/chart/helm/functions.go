@@ -37,6 +37,7 @@ func functions() template.FuncMap {
 		"required":      required,
 		"getHostByName": func(string) string { return "" },
 		"lookup":        func(_, _, _, _ string) Map { return Map{} },
+		"dict":          dict(all["dict"].(func(...any) Map)),
 		"deepCopy":      deepCopy, "mustDeepCopy": deepCopy,
 		// Sprig's give another order each time, which would roll pods.
 		"keys":   keys,
@@ -50,6 +51,19 @@ func required(message string, value any) (any, error) {
 		return nil, errors.New(message)
 	}
 	return value, nil
+}
+
+// dict is quick where a chart misses a key out, and so gives its dot as one. Sprig would print every byte of the chart's
+// files into that key, along with an address that makes it useless.
+func dict(sprigs func(...any) Map) func(...any) Map {
+	return func(pairs ...any) Map {
+		for at := 0; at < len(pairs); at += 2 {
+			if dot, isDot := pairs[at].(Values); isDot && dot["Capabilities"] != nil {
+				pairs[at] = "."
+			}
+		}
+		return sprigs(pairs...)
+	}
 }
 
 // deepCopy is many times as fast as Sprig's for the tables that charts copy, which are often a template's whole dot.

@@ -139,7 +139,10 @@ impl Cli {
 }
 
 fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = tokio::runtime::Runtime::new()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .thread_stack_size(operon_sandbox::THREAD_STACK)
+        .enable_all()
+        .build()?;
     let result = runtime.block_on(command);
     // A plugin call or a compile that is still running mustn't hold up the exit.
     runtime.shutdown_background();

@@ -145,7 +145,7 @@ impl Output {
         };
         let mut child = Child { key: raw.key, address, object, after: raw.after, leave, keep, recreate: raw.recreate };
         child.stamp(parent, description, rules);
-        if child.address.kind.is(&Kind::SECRET) {
+        if child.address.kind.is(&Kind::SECRET) && !rules.is_printing {
             normalise_secret(&mut child.object)?;
         }
         self.children.push(child);

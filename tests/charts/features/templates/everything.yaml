@@ -26,6 +26,8 @@ data:
   lines: {{ .Files.Lines "files/a.conf" | quote }}
   run: {{ tpl (.Files.Get "files/deep/b.conf") . }}
   {{- (.Files.Glob "files/*").AsConfig | nindent 2 }}
+  repeated: {{ regexMatch "^[a-z]{1,1000}$" .Release.Name | quote }}
+  keyless: {{ get (dict "a" 1 .) "a" | quote }}
   block: |
     the last of its document
 
@@ -37,6 +39,10 @@ items:
     kind: Secret
     metadata: { name: {{ .Release.Name }}-files, creationTimestamp: null }
     data: {{- (.Files.Glob "files/*").AsSecrets | nindent 6 }}
+  - apiVersion: v1
+    kind: Secret
+    metadata: { name: {{ .Release.Name }}-plain }
+    stringData: { region: {{ .Values.global.region }} }
 {{- range .Values.extra }}
 ---
 {{ tpl (toYaml .) $ }}

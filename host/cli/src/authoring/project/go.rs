@@ -20,8 +20,10 @@ pub fn build(dir: &Path) -> Result<Vec<u8>> {
     let scratch = tempfile::tempdir()?;
     let output = scratch.path().join("module.wasm");
     let mut go = Command::new("go");
+    // A pattern is compiled two calls deeper for each repeat that it allows, and inlining makes each take 12 KB of stack.
+    go.args(["build", "-gcflags=regexp/syntax=-l"]);
     // Without the paths and the ids, the same source gives the same bytes in any checkout.
-    go.args(["build", "-buildmode=c-shared", "-buildvcs=false", "-trimpath", "-ldflags=-s -w -buildid=", "-o"]);
+    go.args(["-buildmode=c-shared", "-buildvcs=false", "-trimpath", "-ldflags=-s -w -buildid=", "-o"]);
     go.arg(&output).envs([("GOOS", "wasip1"), ("GOARCH", "wasm"), ("CGO_ENABLED", "0")]);
     match go.current_dir(dir).stdout(io::stderr()).status() {
         Err(error) if error.kind() == ErrorKind::NotFound => {
