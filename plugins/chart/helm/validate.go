@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/url"
 	"regexp"
 	"strings"
 
@@ -43,30 +42,30 @@ func explainFault(err error, path string) string {
 }
 
 // CompileSchema gives nil for a chart that has none. Helm's own library would cost every call 20 ms as it starts.
-func (chart *Chart) CompileSchema() (resolved *jsonschema.Resolved, err error) {
+func (chart *Chart) CompileSchema() (*jsonschema.Resolved, error) {
 	if len(chart.Schema) == 0 {
 		return nil, nil
 	}
-	var schema jsonschema.Schema
-	if err = json.Unmarshal(chart.Schema, &schema); err == nil {
-		// The library knows two drafts, and each of the others is close to one of those.
-		if strings.Contains(schema.Schema, "draft-0") {
-			schema.Schema = "http://json-schema.org/draft-07/schema#"
-		} else {
-			schema.Schema = ""
-		}
-		resolved, err = schema.Resolve(&jsonschema.ResolveOptions{BaseURI: "file:///values.schema.json", Loader: offline})
-	}
+	resolved, err := compile(chart.Schema)
 	if err != nil {
 		return nil, fmt.Errorf("%s/values.schema.json: %w", chart.Name, err)
 	}
 	return resolved, nil
 }
 
-// offline refuses a schema that would have to be fetched. As in Helm, one that a URN names admits anything.
-func offline(address *url.URL) (*jsonschema.Schema, error) {
-	if address.Scheme == "urn" {
-		return &jsonschema.Schema{}, nil
+func compile(text []byte) (*jsonschema.Resolved, error) {
+	var document any
+	if err := json.Unmarshal(text, &document); err != nil {
+		return nil, err
 	}
-	return nil, errors.New("a $ref to another file isn't supported, since the sandbox has no network. Put that schema into this one")
+	document, err := simplified(document)
+	if err != nil {
+		return nil, err
+	}
+	var schema jsonschema.Schema
+	text, _ = json.Marshal(document)
+	if err := json.Unmarshal(text, &schema); err != nil {
+		return nil, err
+	}
+	return schema.Resolve(nil)
 }

@@ -278,7 +278,9 @@ impl Child {
     pub(crate) fn stamp(&mut self, parent: &Name, description: &Description, rules: &Rules) {
         let object = &mut self.object;
         // Status belongs to the child's own controller. Typed objects often carry an empty one.
-        json::remove(object, "/status");
+        if !rules.is_printing {
+            json::remove(object, "/status");
+        }
         if self.address.kind.namespaced {
             object["metadata"]["namespace"] = self.address.name.namespace.as_str().into();
         } else {

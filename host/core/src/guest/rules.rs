@@ -13,7 +13,7 @@ pub struct Rules {
     pub grants: Grants,
     pub max_children: usize,
     pub cluster: ClusterFacts,
-    /// The output is only printed, so it may have any kind, metadata and rights, and a Secret keeps its `stringData`.
+    /// The output is only printed, so it may have any kind, metadata, status and rights, and keeps its `stringData`.
     pub is_printing: bool,
 }
 

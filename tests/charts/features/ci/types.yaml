@@ -4,4 +4,7 @@ list: { now: a map }
 name: other
 rights: { verb: get }
 extra:
-  - { apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: { name: "{{ .Release.Name }}", namespace: elsewhere } }
+  - apiVersion: policy/v1
+    kind: PodDisruptionBudget
+    metadata: { name: "{{ .Release.Name }}", namespace: elsewhere }
+    status: { expectedPods: 1 }
