@@ -95,13 +95,13 @@ pub struct Output {
     pub(crate) children: Vec<Child>,
     childless: bool,
     pub(crate) catalog: BTreeMap<String, String>,
-    needs: Option<Needs>,
+    options: Option<String>,
 }
 
 impl Output {
     /// The host refuses an empty list, which is more often a bug than a wish: see [`Output::childless`].
     pub fn new(children: impl IntoIterator<Item = Child>) -> Self {
-        Self { children: children.into_iter().collect(), childless: false, catalog: BTreeMap::new(), needs: None }
+        Self { children: children.into_iter().collect(), childless: false, catalog: BTreeMap::new(), options: None }
     }
 
     /// Says outright that the parent has no children, which deletes any that it had.
@@ -111,7 +111,7 @@ impl Output {
 
     /// Asks for input that [`Plugin::needs`](crate::Plugin::needs) couldn't know of. The host adds it, and calls again.
     pub fn asking(needs: Needs) -> Self {
-        Self { needs: Some(needs), ..Self::new([]) }
+        Self { options: Some(json!({ "needs": needs.into_option() }).to_string()), ..Self::new([]) }
     }
 
     /// Sets the parent's main entry in the catalog.
@@ -129,7 +129,7 @@ impl Output {
             children: self.children.into_iter().map(|child| child.0).collect(),
             childless: self.childless,
             catalog: self.catalog.into_iter().map(|(name, value)| wit::CatalogEntry { name, value }).collect(),
-            options: self.needs.map(|needs| json!({ "needs": needs.into_option() }).to_string()),
+            options: self.options,
         }
     }
 }

@@ -17,7 +17,10 @@ fn a_missing_tool_is_named_and_no_folder_is_overwritten() {
     {
         desk.operon(&format!("new {language} --lang {language}")).ok();
         let mut build = operon();
-        assert_has(&Ran::of(build.arg("build").arg(desk.path(language)).env("PATH", desk.path(""))).failed(), &[words]);
+        assert_has(
+            &Ran::of(build.arg("build").arg(desk.path(language)).env("PATH", desk.path("absent"))).failed(),
+            &[words],
+        );
     }
     assert_has(&desk.operon("new rust").failed(), &["isn't an empty folder"]);
     assert_has(&desk.operon("new Web_App").failed(), &["lower-case"]);
