@@ -43,12 +43,16 @@ func assess(parent *input) (operon.Assessment, error) {
 // assessObjects finds the parent as ready as the objects that aren't hooks. Each hook gets a verdict too, since the
 // host may wait for one that has left the output.
 func assessObjects(children map[string]operon.Object) operon.Assessment {
-	objects := maps.Clone(children)
-	maps.DeleteFunc(objects, func(_ string, child operon.Object) bool {
-		return isHook(child) || (isTidied(child) && operon.Readiness(child).Health == operon.Ready)
-	})
+	objects, hooks := map[string]operon.Object{}, map[string]operon.Verdict{}
+	for key, child := range children {
+		if isHook(child) || (isTidied(child) && operon.Readiness(child).Health == operon.Ready) {
+			hooks[key] = operon.Readiness(child)
+		} else {
+			objects[key] = child
+		}
+	}
 	said := operon.AssessChildren(objects)
-	said.Children = operon.AssessChildren(children).Children
+	maps.Copy(said.Children, hooks)
 	return said
 }
 

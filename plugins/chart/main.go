@@ -3,7 +3,6 @@ package main
 
 import (
 	"slices"
-	"strings"
 
 	"operon.dev/chart/helm"
 	operon "operon.dev/sdk"
@@ -63,11 +62,10 @@ func (config Config) open() (*helm.Chart, error) {
 // values are those that Helm would be given for this spec.
 func (config Config) values(spec operon.Object) helm.Map {
 	layers := helm.Copy(helm.Map{"values": config.Values, "enforce": config.Enforce})
-	unescape := strings.NewReplacer("~1", "/", "~0", "~")
 	for _, pointer := range config.Nulls {
 		var null any
-		for _, step := range slices.Backward(strings.Split(pointer, "/")[1:]) {
-			null = helm.Map{unescape.Replace(step): null}
+		for _, step := range slices.Backward(helm.PointerSteps(pointer)) {
+			null = helm.Map{step: null}
 		}
 		layers = helm.Layer(layers, operon.MapAt(null))
 	}

@@ -156,19 +156,27 @@ func (s *simplifier) follow(address url.URL, reference string) located {
 		s.err = cmp.Or(s.err, fmt.Errorf("%s: a $ref to another file isn't supported, since the sandbox has no network. Put that schema into this one", reference))
 		return located{}
 	}
-	steps, unescape := strings.Split(pointer, "/"), strings.NewReplacer("~1", "/", "~0", "~")
-	for _, step := range steps[1:] {
+	for _, step := range PointerSteps(pointer) {
 		table, _ := found.schema.(Map)
 		list, _ := found.schema.([]any)
 		if index, err := strconv.Atoi(step); err == nil && index >= 0 && index < len(list) {
 			found = found.inner(list[index])
 		} else {
-			found = found.inner(table[unescape.Replace(step)])
+			found = found.inner(table[step])
 		}
 	}
-	if found.schema == nil || steps[0] != "" {
+	if found.schema == nil || (pointer != "" && pointer[0] != '/') {
 		s.err = cmp.Or(s.err, fmt.Errorf("the $ref %s leads to nothing", reference))
 		return located{}
 	}
 	return found
+}
+
+// PointerSteps gives the names in a JSON pointer.
+func PointerSteps(pointer string) []string {
+	steps, unescape := strings.Split(pointer, "/")[1:], strings.NewReplacer("~1", "/", "~0", "~")
+	for at, step := range steps {
+		steps[at] = unescape.Replace(step)
+	}
+	return steps
 }
