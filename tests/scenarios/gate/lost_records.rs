@@ -90,3 +90,18 @@ async fn a_running_host_writes_back_what_is_lost_and_the_advice_mends_what_it_ca
     world.assert_no_child_writes_since(quiet);
     assert_is_served(&world, "shop-1").await;
 }
+
+#[tokio::test]
+async fn a_rollback_to_a_revision_whose_bytes_are_lost_says_so_at_once() {
+    let (world, mut host) = shops(2, &json!({}), json!({})).await;
+    install(&world, &with_proxy("broken:1")).await;
+    until_running(&world, "broken:1", 1).await;
+    host.stop().await;
+    world.k(DELETE_BLOBS).await;
+    let _host = world.host(&[]).await;
+    rollout(&world, "undo").await.ok();
+    plugin_says(&world, "RollingBack", &["can't be loaded", "until its source and config are in the spec"]).await;
+
+    world.install("builtin:template", template(&json!({})), &["--wait"]).await.ok();
+    until_running(&world, "proxy:1", 2).await;
+}

@@ -130,7 +130,8 @@ impl Supervisor {
                     && is_returning
                     && ledger.target().is_none() =>
             {
-                return Ok(Progress::pending(Phase::RollingBack, format!("{back}. {refusal}")));
+                let warning = self.warning_of_unloadable();
+                return Ok(Progress::pending(Phase::RollingBack, format!("{warning}{back}. {refusal}")));
             }
             (Ok(Progress::Pending(pending)), _) => (&mut pending.message, false),
             (Err(problem), _) => (&mut problem.message, !problem.reason.is_transient()),
@@ -144,15 +145,22 @@ impl Supervisor {
         }
         if let Some(serving) = ledger.serving.as_ref().filter(|serving| is_lasting && self.runner.is_loaded(serving)) {
             *message = format!("Revision {serving} goes on serving{}. {message}", self.aftermath());
-        } else if let Some(serving) = ledger.serving.as_ref().filter(|_| is_lasting)
-            && let Err(why) = self.runner.program(serving)
-        {
-            *message = format!(
-                "Revision {serving} can't be loaded, so its parents aren't reconciled until its source and config are in \
-                 the spec: {why}. {message}"
-            );
+        } else if is_lasting {
+            message.insert_str(0, &self.warning_of_unloadable());
         }
         held_up
+    }
+
+    /// A sentence to put first, or nothing if the serving revision runs or is still loading.
+    fn warning_of_unloadable(&self) -> String {
+        let serving = self.store.ledger.serving.as_ref().filter(|serving| !self.runner.is_loaded(serving));
+        match serving.map(|serving| (serving, self.runner.program(serving))) {
+            Some((serving, Err(why))) => format!(
+                "Revision {serving} can't be loaded, so its parents aren't reconciled until its source and config are in \
+                 the spec: {why}. "
+            ),
+            _ => String::new(),
+        }
     }
 
     /// Counts and names the parents that aren't back from a refused revision, and those with a child that was kept.
