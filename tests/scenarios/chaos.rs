@@ -14,6 +14,7 @@ use operon_client::api::Filter;
 use crate::harness::{audit::Write, proxy::Injected, *};
 
 const APPS: usize = 200;
+const STEPS_IN_A_ROUND: usize = 160;
 const RENEW_DEADLINE: i64 = 6;
 const FLAGS: [&str; 7] = [
     "--lease-duration=8s",
@@ -154,19 +155,19 @@ impl Chaos {
         }
     }
 
-    /// The rare, heavy blows come by turns, so that even a short run has each.
+    /// The rare, heavy blows come by turns, so that every round has each.
     async fn step(&mut self, number: usize) {
-        let what = match number % 160 {
+        let what = match number {
             40 | 120 => {
                 let leaders = self.hosts.iter_mut().filter(|(host, _)| host.has_led());
                 if leaders.map(|(host, _)| host.kill()).count() > 0 { "leaders killed" } else { "waits for a leader" }
             }
             80 => {
                 self.world.cluster.restart_api_server().await.unwrap();
+                self.world.cluster.start_controller_manager().unwrap();
                 "API server restarts"
             }
-            0 if number > 0 => self.change_revision(false).await,
-            62 => self.change_revision(true).await,
+            130 if !self.is_revision_good => self.change_revision(true).await,
             32 | 92 | 142 => self.lose_a_record().await,
             turn if turn % 10 == 5 => self.inject_a_fault(),
             _ => self.disturb_an_app().await,
@@ -183,6 +184,19 @@ impl Chaos {
         let_pass(0.2).await;
     }
 
+    /// Blows come faster than a preflight ends, so they begin only once a rollout is under way.
+    async fn round(&mut self, is_revision_good: bool) {
+        let what = self.change_revision(is_revision_good).await;
+        *self.tally.entry(what).or_default() += 1;
+        self.await_the_first_wave().await;
+        for number in 0..STEPS_IN_A_ROUND {
+            self.step(number).await;
+        }
+        self.faults.clear();
+        self.converge().await;
+        self.check_children().await;
+    }
+
     async fn differences(&self) -> Vec<String> {
         let by_name = async |kind: &Kind, labels: &str| -> BTreeMap<String, Value> {
             self.world
@@ -196,7 +210,7 @@ impl Chaos {
         let (apps, deployments, services) =
             (by_name(&APP, "").await, by_name(&DEPLOYMENT, ours).await, by_name(&SERVICE, ours).await);
         let catalog = self.world.catalog().await;
-        let (mut found, revision) = (Vec::new(), json!({ "name": "REVISION", "value": self.revisions.to_string() }));
+        let (mut found, revision) = (Vec::new(), self.revision_variable());
         for (what, count) in [
             ("apps", apps.len()),
             ("Deployments", deployments.len()),
@@ -287,24 +301,12 @@ async fn everything_converges_no_bad_revision_spreads_and_no_host_writes_without
         chaos.create().await;
     }
     chaos.converge().await;
-    // However short the run, it begins with an app on a bad revision.
-    chaos.change_revision(false).await;
-    eventually("the first wave", async || {
-        when(rollouts::reach_of_bad_revisions(&chaos.world.audit()).len(), |revisions| *revisions == 1)
-    })
-    .await;
 
-    let (started, mut steps) = (Instant::now(), 0);
-    while steps < 160 || started.elapsed().as_secs() < seconds {
-        chaos.step(steps).await;
-        steps += 1;
+    let (started, mut rounds) = (Instant::now(), 0_usize);
+    while rounds == 0 || started.elapsed().as_secs() < seconds {
+        chaos.round(rounds % 2 == 1).await;
+        rounds += 1;
     }
-    chaos.faults.clear();
-    if !chaos.is_revision_good {
-        chaos.change_revision(true).await;
-    }
-    chaos.converge().await;
-    chaos.check_children().await;
 
     let mut audit = chaos.world.audit();
     println!("{:?}, {} writes", chaos.tally, audit.len());
@@ -318,6 +320,7 @@ async fn everything_converges_no_bad_revision_spreads_and_no_host_writes_without
     );
     let reach = rollouts::reach_of_bad_revisions(&audit);
     println!("bad revisions reached {reach:?}");
+    assert_eq!(reach.len(), chaos.tally["bad revisions"], "a bad revision was never tried");
     assert!(reach.values().all(|apps| apps.len() <= 2), "{reach:?}");
     assert_eq!(writes_without_the_lease(&mut audit), Vec::<String>::new());
 }

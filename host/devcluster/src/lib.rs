@@ -104,6 +104,16 @@ impl Cluster {
     /// Starts the controller manager and the simulated node. Its garbage collector looks for new CRDs only every 30
     /// seconds, so this is best done once they are installed.
     pub async fn start_controllers(&mut self) -> Result<(), Error> {
+        self.start_controller_manager()?;
+        let client = self.client().await?;
+        node::register(&client).await.map_err(client_error)?;
+        self.node.spawn(node::run(client));
+        self.wait_for("kube-controller-manager", "/api/v1/namespaces/default/serviceaccounts/default").await
+    }
+
+    /// Replaces the one that runs, if any. After several outages, an old one can back off for two minutes.
+    pub fn start_controller_manager(&mut self) -> Result<(), Error> {
+        self.clients.end("kube-controller-manager")?;
         let mut manager = Command::new(self.binaries.path("kube-controller-manager"));
         manager
             .args(["--kubeconfig=admin.kubeconfig", "--leader-elect=false", "--secure-port=0"])
@@ -112,11 +122,7 @@ impl Cluster {
                 format!("--controllers={CONTROLLERS}"),
                 "--feature-gates=DeploymentReplicaSetTerminatingReplicas=true".into(),
             ]);
-        self.clients.keep("kube-controller-manager", &mut manager)?;
-        let client = self.client().await?;
-        node::register(&client).await.map_err(client_error)?;
-        self.node.spawn(node::run(client));
-        self.wait_for("kube-controller-manager", "/api/v1/namespaces/default/serviceaccounts/default").await
+        Ok(self.clients.keep("kube-controller-manager", &mut manager)?)
     }
 
     /// Kills the API server and starts it again on the same port.

@@ -75,6 +75,15 @@ impl Group {
         Ok(())
     }
 
+    /// Kills the kept process of that name, if there is one.
+    pub fn end(&mut self, name: &str) -> io::Result<()> {
+        for (_, mut child) in self.kept.extract_if(.., |(kept, _)| *kept == name) {
+            child.kill()?;
+            child.wait()?;
+        }
+        Ok(())
+    }
+
     pub fn ended(&mut self) -> Option<&'static str> {
         self.kept.iter_mut().find_map(|(name, child)| (!matches!(child.try_wait(), Ok(None))).then_some(*name))
     }

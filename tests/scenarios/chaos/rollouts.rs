@@ -27,6 +27,26 @@ impl Chaos {
         if is_good { "good revisions" } else { "bad revisions" }
     }
 
+    /// The environment variable that marks a container as rendered by the newest revision.
+    pub(super) fn revision_variable(&self) -> Value {
+        json!({ "name": "REVISION", "value": self.revisions.to_string() })
+    }
+
+    pub(super) async fn await_the_first_wave(&mut self) {
+        let variable = self.revision_variable();
+        eventually("the first wave", async || {
+            self.replace_ended_hosts().await;
+            let_pass(0.5).await;
+            let has_moved = self.world.audit().iter().any(|write| {
+                write.resource == "deployments"
+                    && write.succeeded()
+                    && items(&container(&write.body)["env"]).contains(&variable)
+            });
+            when(has_moved, |has_moved| *has_moved)
+        })
+        .await;
+    }
+
     pub(super) async fn lose_a_record(&mut self) -> &'static str {
         let ledger = "configmap plugin-dotnetapp --namespace=operon-system";
         let (what, command) = match self.random.u8(..4) {
