@@ -111,7 +111,7 @@ impl Cluster {
         self.wait_for("kube-controller-manager", "/api/v1/namespaces/default/serviceaccounts/default").await
     }
 
-    /// Replaces the one that runs, if any. After several outages, an old one can back off for two minutes.
+    /// Replaces the one that runs, if any. One that has been through several outages can lag by two minutes.
     pub fn start_controller_manager(&mut self) -> Result<(), Error> {
         self.clients.end("kube-controller-manager")?;
         let mut manager = Command::new(self.binaries.path("kube-controller-manager"));
