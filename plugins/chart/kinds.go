@@ -27,12 +27,18 @@ type kinds struct {
 	definitions []operon.Object
 }
 
-// plainKinds is quick, and enough for the kinds that a render usually meets.
-func plainKinds(config Config) (all kinds) {
+// kubernetesKinds has no spare capacity, so adding to it makes a copy.
+var kubernetesKinds = func() (all []operon.Kind) {
 	for line := range strings.Lines(builtinKinds) {
 		words := strings.Fields(line)
-		all.known = append(all.known, operon.Kind{APIVersion: words[0], Name: words[1], Plural: words[2], ClusterScoped: words[3] == "Cluster"})
+		all = append(all, operon.Kind{APIVersion: words[0], Name: words[1], Plural: words[2], ClusterScoped: words[3] == "Cluster"})
 	}
+	return slices.Clip(all)
+}()
+
+// plainKinds is quick, and enough for the kinds that a render usually meets.
+func plainKinds(config Config) kinds {
+	all := kinds{known: kubernetesKinds}
 	for _, stated := range slices.Concat(config.Kinds, config.Reads) {
 		kind := all.find(stated.APIVersion, stated.Kind)
 		if kind.Plural = cmp.Or(stated.Plural, kind.Plural); stated.ClusterScoped != nil {

@@ -45,20 +45,31 @@ func init() { operon.Serve(plugin) }
 
 func main() {}
 
-// prepared is the config's chart, if it has been opened ahead of the call.
-var prepared *helm.Chart
+// prepared is what has been made of the config ahead of the call, if anything has.
+var prepared struct {
+	chart  *helm.Chart
+	digest string
+}
 
 // prepare leaves any error for the call to meet.
 func prepare(config Config) {
 	if chart, err := config.open(); err == nil {
-		prepared = chart
+		prepared.chart, prepared.digest = chart, config.digest()
 		chart.Prepare()
 	}
 }
 
+// digest is of all that a release depends on, beside the spec.
+func (config Config) digest() string {
+	if prepared.digest != "" {
+		return prepared.digest
+	}
+	return digest(config.Chart, config.Values, config.Enforce, config.Nulls)
+}
+
 func (config Config) open() (*helm.Chart, error) {
-	if prepared != nil {
-		return prepared, nil
+	if prepared.chart != nil {
+		return prepared.chart, nil
 	}
 	if len(config.Chart) == 0 {
 		return nil, operon.Invalid("chart: is required. Name the plugin as chart:PATH, and the CLI fills it in")

@@ -59,7 +59,7 @@ func releaseOf(parent *input) (release Release, isNew bool) {
 	if text, err := json.Marshal(parent.Status["release"]); err == nil {
 		_ = json.Unmarshal(text, &last)
 	}
-	now := Step{1, install, digest(parent.Config.Chart, parent.Config.Values, parent.Config.Enforce, parent.Config.Nulls), digest(nil, parent.Spec)}
+	now := Step{1, install, parent.Config.digest(), digest(nil, parent.Spec)}
 	// A parent that is restored from a backup has no status.
 	if revision, err := strconv.Atoi(remembered(parent)[revisionEntry]); err == nil && last.Revision == 0 {
 		now.Revision, now.Event = revision, upgrade

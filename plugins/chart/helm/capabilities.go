@@ -36,8 +36,10 @@ func (version *KubeVersion) GitVersion() string { return version.Version }
 
 // String leaves out a vendor's suffix.
 func (version *KubeVersion) String() string {
-	return regexp.MustCompile(`^v[0-9.]*`).FindString(version.Version)
+	return plainVersion.FindString(version.Version)
 }
+
+var plainVersion = regexp.MustCompile(`^v[0-9.]*`)
 
 // NewCapabilities gives those of `helm template` for whatever isn't known.
 func NewCapabilities(version string, apis []string) *Capabilities {
@@ -45,14 +47,14 @@ func NewCapabilities(version string, apis []string) *Capabilities {
 		version = "v1.34.0"
 	}
 	if apis == nil {
-		apis = offlineAPIs()
+		apis = slices.Clone(offlineAPIs)
 	}
 	numbers := append(strings.FieldsFunc(version, func(character rune) bool { return character < '0' || character > '9' }), "", "")
 	return &Capabilities{KubeVersion{version, numbers[0], numbers[1]}, apis, HelmVersion{"v4.2.0", "", "clean", "go1.26", "v1.36"}}
 }
 
 // offlineAPIs are all that Helm's client knows, whether or not any cluster still serves them.
-func offlineAPIs() []string {
+var offlineAPIs = func() []string {
 	apis := []string{"v1"}
 	for line := range strings.Lines(`admissionregistration.k8s.io v1 v1alpha1 v1beta1
 internal.apiserver.k8s.io v1alpha1
@@ -82,4 +84,4 @@ apiextensions.k8s.io v1beta1 v1`) {
 		}
 	}
 	return apis
-}
+}()

@@ -1,6 +1,8 @@
 package helm
 
 import (
+	"io"
+	"reflect"
 	"text/template"
 	"text/template/parse"
 )
@@ -36,6 +38,17 @@ func (chart *Chart) Prepare() {
 		}
 	}
 	ahead.set = engine.templates
+	rehearse()
+}
+
+// rehearse fills the caches in which reflect notes how to call a function of each signature, and to write YAML.
+func rehearse() {
+	for _, function := range functions() {
+		reflect.MakeFunc(reflect.TypeOf(function), nil)
+	}
+	const text = `{{ define "a" }}{{ end }}{{ include "a" . }}{{ printf "%v" (not (eq .a 1)) }}{{ toYaml . }}{{ index . "a" }}`
+	set := new(Engine).bind(template.New("").Funcs(functions()))
+	_ = template.Must(set.Parse(text)).Execute(io.Discard, Values{"a": 1, "b": []any{Map{"c": ""}}})
 }
 
 // emptySet has Helm's functions, and no template.

@@ -79,8 +79,7 @@ impl Plugin for DotnetApp {
         }
         // All that a render takes from live children is what an adopted app had before.
         let output = Output::new([deployment, Child::new("service", service(app))]).settled(app.children.is_empty());
-        let awaits_pods = adopted_name(app).is_some() && live_port(app)["targetPort"] != "http";
-        let output = if awaits_pods { output } else { output.ignoring_status_but(&[]) };
+        let output = if goes_by_number(app) { output } else { output.ignoring_status_but(&[]) };
         if !app.config.catalog {
             return Ok(output);
         }
@@ -142,6 +141,11 @@ fn service(app: &App) -> Value {
     })
 }
 
+/// An adopted Service does, until every pod knows our name for the port.
+fn goes_by_number(app: &App) -> bool {
+    adopted_name(app).is_some() && live_port(app)["targetPort"] != "http"
+}
+
 /// It leads to the pods' port by name, so that old and new pods both answer while a change of port rolls out.
 fn main_port(app: &App) -> Value {
     let mut port = json!({ "name": "http", "port": 80, "targetPort": "http", "protocol": "TCP" });
@@ -149,12 +153,9 @@ fn main_port(app: &App) -> Value {
     if !name.is_empty() || items(&app.spec.ports).is_empty() {
         port["name"] = json!(Some(name).filter(|name| !name.is_empty()));
     }
-    // An adopted Service goes by number until every pod knows our name for the port.
     let deployment = app.child("deployment");
     let is_named = deployment["spec"]["template"]["spec"]["containers"][0]["ports"][0]["name"] == "http";
-    if live_port(app)["targetPort"] != "http"
-        && !(is_named && readiness::deployment(deployment).health == Health::Ready)
-    {
+    if goes_by_number(app) && !(is_named && readiness::deployment(deployment).health == Health::Ready) {
         port["targetPort"] = app.spec.port.into();
     }
     port

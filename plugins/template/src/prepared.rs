@@ -47,6 +47,8 @@ pub fn prepare(text: &str) -> Result<(), Error> {
     let own: Config = read_json(text)?;
     own.derived();
     CONFIG.set(Some(own));
+    // Leaves the heap room for a usual call. One that has to grow its memory costs the host system calls.
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(512 << 10)));
     Ok(())
 }
 
