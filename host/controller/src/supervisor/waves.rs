@@ -174,13 +174,13 @@ impl Supervisor {
         let awaited = opening.filter(|_| is_at_rest && purpose != Purpose::Undo);
         self.waves.is_busy = awaited.is_none()
             && matches!(state, State::Returning(_) | State::Rolling(_) | State::Finished | State::Failed(_));
-        if state != State::Settled {
+        let is_settled = state == State::Settled;
+        if !is_settled {
             once_done!(self.tell(plugin, state, &rollout.unwrap_or_default(), &policy, &members, awaited)?);
-            // Whoever waits for the rollout's end may count on the CRD next.
-            return self.settle_crd().await.map(Progress::Done);
         }
+        // Whoever waits for the rollout's end may count on the CRD next.
         self.settle_crd().await?;
-        self.catch_up(plugin, spec, &fleet, &members).await
+        if is_settled { self.catch_up(plugin, spec, &fleet, &members).await } else { Ok(Progress::Done(())) }
     }
 
     /// The members and the time of `input` are filled in here.
