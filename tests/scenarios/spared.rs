@@ -116,3 +116,23 @@ async fn a_chart_is_rendered_for_a_childs_status_only_if_it_looks_that_up() {
     })
     .await;
 }
+
+#[test]
+fn a_case_fails_on_an_output_that_claims_more_than_is_true() {
+    let (desk, puppet) = (Desk::new(), guest("puppet"));
+    for (options, words) in [
+        (json!({ "settled": true }), "says `settled`, and yet the next render differs"),
+        (json!({ "ignoresStatusBut": [] }), "said `ignoresStatusBut`, and yet the render changes"),
+    ] {
+        for (note, is_true) in [("constant", true), ("<health>", false)] {
+            let mut spec = with_children(&[deployment("d", "a", json!({})), config_map("c", note)]);
+            spec["options"] = options.clone();
+            let steps = ["progressing", "ready"]
+                .map(|state| json!({ "observed": { "d": state }, "expect": { "ready": state == "ready" } }));
+            let case = json!({ "parent": { "spec": spec }, "expect": { "ready": false }, "steps": steps });
+            desk.write("case.json", case.to_string());
+            let said = desk.operon(&format!("test {puppet} case.json")).stdout;
+            assert_has(&said, &[if is_true { "1 passed" } else { words }]);
+        }
+    }
+}

@@ -123,7 +123,7 @@ impl Replay {
     pub fn new(plugin: Rc<PluginUnderTest>, first: &CaseStep) -> Self {
         let name = first.plugin_name.as_ref().unwrap_or(&plugin.program.description.name);
         let (grants, cluster) = (first.grants.clone().unwrap_or_default(), facts::ClusterFacts::unknown());
-        let rules = Rules { grants, cluster, ..Rules::new(name, names::DEFAULT_NAMESPACE) };
+        let rules = Rules { grants, cluster, doubts_claims: true, ..Rules::new(name, names::DEFAULT_NAMESPACE) };
         Self {
             served: vec![plugin.program.description.crd.digest()],
             admits: None,
@@ -252,7 +252,10 @@ impl Replay {
                 trace.redactor.scrub(&mut message);
                 Problem::new(Reason::ChildRejected, message)
             });
-            outcome.error = rejection.or(if let End::Failed(problem) = end { Some(problem) } else { None });
+            outcome.error = rejection.or_else(|| match end {
+                End::Failed(problem) => Some(problem),
+                _ => self.unsettled(&store, &trace),
+            });
             let rendered = trace.outputs.iter().flat_map(|output| &output.children);
             self.plugin.rendered.borrow_mut().extend(rendered.map(|child| child.address.kind.clone()));
             outcome.take_in(trace, start.children(), &store);
@@ -263,6 +266,17 @@ impl Replay {
             (outcome.verdict, outcome.output) = (None, Output::default());
         }
         store
+    }
+
+    /// Makes the render that a `settled` output has spared, and says so if that differs.
+    fn unsettled(&self, store: &Store, trace: &Trace) -> Option<Problem> {
+        let has_written = trace.writes.last()?.round + 1 == trace.outputs.len();
+        let last = trace.outputs.last().filter(|last| last.is_settled && has_written)?;
+        let (next, ..) = self.simulate(store.clone(), &self.authority, |simulation| simulation.render().output);
+        let message = "the output of render says `settled`, and yet the next render differs once its children and the \
+                       status are written. A host would notice only at the next resync";
+        let is_same = next.is_some_and(|next| Output { is_settled: true, ..(*next).clone() } == **last);
+        (!is_same).then(|| Problem::new(Reason::InvalidOutput, message))
     }
 }
 

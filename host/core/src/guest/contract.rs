@@ -120,7 +120,14 @@ pub struct Output {
     pub options: Option<String>,
 }
 
-#[derive(Debug, Clone)]
+impl Output {
+    /// Whatever each says of itself in its options.
+    pub fn has_content_of(&self, other: &Self) -> bool {
+        (&self.children, self.childless, &self.catalog) == (&other.children, other.childless, &other.catalog)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
 pub struct Child {
     pub key: String,
     pub content: Content,
@@ -133,7 +140,7 @@ pub struct Child {
     pub options: Option<String>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Content {
     Object(String),
     NotYet(String),

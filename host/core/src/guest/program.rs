@@ -32,6 +32,9 @@ use crate::{
     problem::{Problem, Reason},
 };
 
+const STATUS_COUNTS: &str = "an earlier one said `ignoresStatusBut`, and yet the render changes with a status that it \
+                             was to ignore. A host would go on using the earlier output";
+
 #[derive(Clone)]
 pub struct Program {
     pub(super) guest: Arc<dyn Guest>,
@@ -39,8 +42,7 @@ pub struct Program {
     pub description: Description,
     /// The parts of its config that are stored apart from it.
     pub stored: Vec<Digest>,
-    /// `None` if every render must be made.
-    recent: Option<Arc<Recent>>,
+    recent: Arc<Recent>,
 }
 
 /// What calls leave behind besides their results.
@@ -120,13 +122,13 @@ impl Program {
             guest: guest.prepared(&config).unwrap_or(guest),
             config,
             stored: Vec::new(),
-            recent: Some(Arc::default()),
+            recent: Arc::default(),
         })
     }
 
     /// The same program, with each call passing through something else on its way.
     pub fn through(self, wrap: impl FnOnce(Arc<dyn Guest>) -> Arc<dyn Guest>) -> Self {
-        Self { guest: wrap(self.guest), recent: None, ..self }
+        Self { guest: wrap(self.guest), ..self }
     }
 
     /// As the plugin is given it.
@@ -145,9 +147,28 @@ impl Program {
     }
 
     pub fn render(&self, input: CallInput, transcript: &mut Transcript) -> Result<Output, Problem> {
-        let mut spared = None;
-        let raw = self.call("render", |_, input| self.render_or_recall(input, &mut spared), input, transcript);
+        let (mut spared, mut is_claim_false) = (None, false);
+        let render_or_recall = |guest: &(dyn Guest + 'static), raw: &Input| {
+            let key = self.recent.key(raw);
+            let mut earlier = key.and_then(|key| self.recent.recall(key, raw));
+            if let Some((output, cpu)) = earlier.take_if(|_| !input.rules.doubts_claims) {
+                spared = Some(cpu);
+                return Call { result: Ok(output), logs: Vec::new() };
+            }
+            let started = ThreadTime::now();
+            let call = guest.render(raw);
+            if let Some((earlier, _)) = earlier {
+                is_claim_false = !call.result.as_ref().is_ok_and(|output| output.has_content_of(&earlier));
+            } else if let Ok(output) = &call.result
+                && let Ok(OutputOptions { ignores_status_but: Some(fields), .. }) = OutputOptions::of_render(output)
+            {
+                self.recent.keep(key, raw, fields, output, started.elapsed());
+            }
+            call
+        };
+        let raw = self.call("render", render_or_recall, input, transcript);
         transcript.spared = spared;
+        let raw = if is_claim_false { Err(refused("render", STATUS_COUNTS)) } else { raw };
         let checked = raw.and_then(|raw| {
             let OutputOptions { needs, settled, .. } =
                 OutputOptions::of_render(&raw).map_err(|why| refused("render", &why))?;
@@ -155,23 +176,6 @@ impl Program {
             Ok(Output { is_settled: settled, ..self.check_output("render", raw, needs, input, transcript)? })
         });
         transcript.scrubbed(checked)
-    }
-
-    fn render_or_recall(&self, input: &Input, spared: &mut Option<Duration>) -> Call<contract::Output> {
-        let Some(recent) = &self.recent else { return self.guest.render(input) };
-        let key = recent.key(input);
-        if let Some((output, cpu)) = key.and_then(|key| recent.recall(key, input)) {
-            *spared = Some(cpu);
-            return Call { result: Ok(output), logs: Vec::new() };
-        }
-        let started = ThreadTime::now();
-        let call = self.guest.render(input);
-        if let Ok(output) = &call.result
-            && let Ok(OutputOptions { ignores_status_but: Some(fields), .. }) = OutputOptions::of_render(output)
-        {
-            recent.keep(key, input, fields, output, started.elapsed());
-        }
-        call
     }
 
     pub fn assess(&self, input: CallInput, transcript: &mut Transcript) -> Result<Assessment, Problem> {

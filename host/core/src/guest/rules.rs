@@ -19,6 +19,8 @@ pub struct Rules {
     pub cluster: ClusterFacts,
     /// The output is only printed, so it may have any kind, metadata, status and rights, and keeps its `stringData`.
     pub is_printing: bool,
+    /// A render that an earlier output would spare is made all the same, and must agree with it.
+    pub doubts_claims: bool,
 }
 
 impl Rules {
@@ -33,6 +35,7 @@ impl Rules {
             max_input: Limits::default().input(),
             cluster: ClusterFacts::default(),
             is_printing: false,
+            doubts_claims: false,
         }
     }
 

@@ -3,8 +3,9 @@
 //! Config: `group`, `scope`, `kinds` (`[apiVersion, kind, plural, namespaced]` each), `spec` (a schema), `children`
 //! (added for every parent, named after it), `describe` (a vice), `reads` (as `kinds`), `generates`, `finalizes`,
 //! `options`.
-//! Spec: `children`, `childless`, `catalog`, `status`, `requeue`, `log`, `reads`, `secrets`, `finalize` (children), and a
-//! vice in `render`, `assess` or `cleanup`. In a child, `<secret>` is the first secret and `<related>` the data read.
+//! Spec: `children`, `childless`, `catalog`, `status`, `requeue`, `log`, `reads`, `secrets`, `finalize` (children),
+//! `options` (the output's), and a vice in `render`, `assess` or `cleanup`. In a child, `<secret>` is the first secret,
+//! `<related>` the data read, and `<health>` how the children are doing.
 
 use std::{
     hint::black_box,
@@ -105,7 +106,8 @@ fn child(child: &Value, parent: &Value, input: &wit::Input, seen: &str) -> Resul
                     .to_string()
                     .replace("\"<null>\"", "null")
                     .replace("<secret>", secret)
-                    .replace("<related>", &related),
+                    .replace("<related>", &related)
+                    .replace("<health>", &judge(input, |_| true)?.verdict.reason),
             )
         }
     };
@@ -199,7 +201,7 @@ impl Guest for Puppet {
                 .collect::<Result<_, _>>()?,
             childless: spec["childless"] == true,
             catalog: spec["catalog"].as_object().into_iter().flatten().map(entry).collect(),
-            options: None,
+            options: spec.get("options").map(Value::to_string),
         })
     }
 
