@@ -4,7 +4,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	operon "operon.dev/sdk"
 )
@@ -21,10 +20,8 @@ func assess(parent *input) (operon.Assessment, error) {
 	if err != nil {
 		return said, err
 	}
-	if release.Version = r.chart.Version; !r.mayHaveHooks() {
-		release.Stage = done
-		return said, nil
-	}
+	// Only a render shows whether there are hooks: the values may name their events.
+	release.Version = r.chart.Version
 	switch plan, err := r.plan(); {
 	case errors.Is(err, errNeeds):
 		// The children that were just written have led a template to another lookup, which the next render asks for.
@@ -77,22 +74,4 @@ func (plan plan) assessHooks(parent *input, said *operon.Assessment) Release {
 		said.RequeueAfterSeconds = 1
 	}
 	return release
-}
-
-// mayHaveHooks saves most charts a render in their first assessment.
-func (r *renderer) mayHaveHooks() bool {
-	events := append([]string{"pre-upgrade", "post-upgrade", "-rollback"}, installHooks...)
-	if r.parent.Config.Tests {
-		events = append(events, hookAnnotation)
-	}
-	return mentions(r.chart, events...) || hasText(r.parent.Config.values(r.parent.Spec), hookAnnotation)
-}
-
-func hasText(value any, word string) bool {
-	for name, inner := range operon.MapAt(value) {
-		if strings.Contains(name, word) || hasText(inner, word) {
-			return true
-		}
-	}
-	return strings.Contains(operon.TextAt(value), word) || slices.ContainsFunc(operon.ItemsAt(value), func(item any) bool { return hasText(item, word) })
 }

@@ -43,7 +43,7 @@ func describe(config Config, said *operon.Description) error {
 	said.API, said.Status = config.api(chart), Status{}
 	said.SpecSchema, said.LooseSchema = specSchema(chart), true
 	said.Writes, said.Reads = kinds.written(chart, objects, config), kinds.read(chart, config)
-	if mentions(chart, installHooks...) {
+	if config.foreseesHooks(chart, installHooks...) {
 		said.Reads = append(said.Reads, slices.DeleteFunc(slices.Clone(said.Writes), func(kind operon.Kind) bool { return !showsRelease(kind.Name) })...)
 	}
 	said.Delegates = delegation(objects, config.Delegates)
@@ -55,7 +55,7 @@ func describe(config Config, said *operon.Description) error {
 		// What a hook of Helm's drew may be only in the object that it left.
 		said.Reads = kinds.add(said.Reads, "v1", "Secret")
 	}
-	said.Finalizes = mentions(chart, preDelete, postDelete)
+	said.Finalizes = config.foreseesHooks(chart, deleteHooks...)
 	said.OwnLabels, said.Discovers = true, mentions(chart, "APIVersions")
 	for _, fault := range faults {
 		said.Warnings = append(said.Warnings, "with its default values, "+fault.Error())

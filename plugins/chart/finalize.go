@@ -24,7 +24,7 @@ func finalize(parent *input) (operon.Cleanup, error) {
 	} else if err != nil {
 		return said, err
 	}
-	for _, event := range []string{preDelete, postDelete} {
+	for _, event := range deleteHooks {
 		// A hook of both events loses its first mark, so how far it has come goes into the status.
 		if event == preDelete && release.Stage == postDelete {
 			continue

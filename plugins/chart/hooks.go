@@ -1,7 +1,10 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,7 +31,17 @@ const (
 var (
 	stages       = []string{pre, post, test, done}
 	installHooks = []string{"pre-install", "post-install"}
+	deleteHooks  = []string{preDelete, postDelete}
+	// computedEvent is a hook whose event a template works out.
+	computedEvent = regexp.MustCompile(`helm\.sh/hook["']? *:.*\{\{`)
 )
+
+// foreseesHooks tells whether the chart or the config gives any sign of a hook for one of these events.
+func (config Config) foreseesHooks(chart *helm.Chart, events ...string) bool {
+	values, _ := json.Marshal(config.values(nil))
+	isInValues := func(event string) bool { return bytes.Contains(values, []byte(event)) }
+	return mentions(chart, events...) || slices.ContainsFunc(events, isInValues) || slices.ContainsFunc(texts(chart), computedEvent.Match)
+}
 
 func listIn(object operon.Object, annotation string) []string {
 	return strings.FieldsFunc(strings.ToLower(operon.TextAt(object, "metadata", "annotations", annotation)), func(character rune) bool {

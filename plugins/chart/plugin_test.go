@@ -127,3 +127,27 @@ func TestGoingBackToAnEarlierChartIsARollback(t *testing.T) {
 		assertEqual(t, last.followedBy(last.Step), last)
 	}
 }
+
+const jobWith = "apiVersion: batch/v1\nkind: Job\nmetadata:\n  name: job\n  annotations:\n    "
+
+func TestAHookHoldsTheReleaseUpHoweverItsEventIsNamed(t *testing.T) {
+	const spec = `{"when": "post-install", "phase": "post", "owner": "helm.sh"}`
+	for _, annotation := range []string{
+		"helm.sh/hook: post-install",
+		"helm.sh/hook: {{ .Values.when }}",
+		"helm.sh/hook: {{ .Values.phase }}-install",
+		`{{ dict (print .Values.owner "/hook") .Values.when | toJson }}`,
+	} {
+		release(t, spec, "templates/job.yaml", jobWith+annotation).Assess().AssertProgressing("WaitingForHook")
+	}
+}
+
+func TestAHookForDeletionGetsAFinalizerOrIsRefused(t *testing.T) {
+	const spec, wholesale = `{"when": "pre-delete", "marks": {"helm.sh/hook": "pre-delete"}}`, "{{ toYaml .Values.marks }}"
+	assertEqual(t, release(t, spec, "templates/job.yaml", jobWith+`"helm.sh/hook": {{ .Values.when }}`).Describe().Finalizes, true)
+	named := release(t, spec, "templates/job.yaml", jobWith+wholesale, "values.yaml", "# Such as a pre-delete hook.")
+	assertEqual(t, []any{named.Describe().Finalizes, len(named.Render().Keys())}, []any{true, 0})
+	unnamed := release(t, spec, "templates/job.yaml", jobWith+wholesale)
+	assertEqual(t, unnamed.Describe().Finalizes, false)
+	unnamed.AssertInvalid("only the spec makes this a hook for deletion")
+}

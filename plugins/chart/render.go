@@ -65,6 +65,10 @@ func render(parent *input) (operon.Output, error) {
 	} else if err != nil {
 		return operon.Output{}, err
 	}
+	if hooks := hooksFor(plan.items, deleteHooks...); len(hooks) > 0 && !parent.Printing && !parent.Config.foreseesHooks(r.chart, deleteHooks...) {
+		return operon.Output{}, operon.Invalid("%s: only the spec makes this a hook for deletion, so no finalizer would run it. "+
+			"An admin can name the event anywhere in the chart, or in `values` in the Plugin's config", hooks[0].File)
+	}
 	round, stage := plan.release.round(parent, plan.items)
 	var children []operon.Child
 	var keys []string
