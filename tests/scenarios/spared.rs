@@ -136,3 +136,40 @@ fn a_case_fails_on_an_output_that_claims_more_than_is_true() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_render_follows_the_parents_own_status_at_once_but_not_one_that_never_rests() {
+    let (world, host) = World::serving(&["--resync=1h", "--all-at-once"]).await;
+    let status = json!({ "type": "object", "properties": { "ready": { "type": "integer" } } });
+    let schema = json!({ "type": "object", "properties": { "spec": { "type": "object" }, "status": status } });
+    let crd = json!({ "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "spec": {
+        "group": "example.com", "scope": "Namespaced", "names": { "kind": "Thing", "plural": "things" },
+        "versions": [{ "name": "v1", "served": true, "storage": true, "schema": { "openAPIV3Schema": schema } }],
+    } });
+    world.file("crd.json", crd.to_string());
+    let (name, own) = ("{{ metadata.name }}", "parent | dig('status.ready', 0)");
+    let mut config = json!({
+        "name": "things",
+        "api": { "crd": "crd.json" },
+        "status": { "ready": { "value": "children | dig('workload.status.readyReplicas', 0)" } },
+        "children": { "workload": { "template": workload(name) }, "note": { "template": note(name, &format!("{{{{ {own} }}}}")) } },
+    });
+    world.install("builtin:template", config.clone(), &["--wait"]).await.ok();
+    world.apply(&object(&THING, "shop", json!({ "spec": {} }))).await;
+    let deployment = Name::of(&world.exists(&DEPLOYMENT, "shop").await);
+    world.settled_with(&[DEPLOYMENT]).await;
+    for ready in [2, 1] {
+        let status = json!({ "status": { "replicas": CHANGES, "readyReplicas": ready } });
+        world.api.merge_status(&DEPLOYMENT, &deployment, &status).await.unwrap();
+        world.until(&CONFIG_MAP, "shop", |note| text(&note["data"]["ready"]).parse() == Ok(ready)).await;
+    }
+
+    // No child is written for this counter, so no child's backoff slows it down.
+    config["status"]["ready"]["value"] = format!("({own}) + 1").into();
+    (config["catalog"], config["children"]["note"]["template"]) = (own.into(), note(name, "0").into());
+    world.install("builtin:template", config, &["--wait"]).await.ok();
+    world.until(&THING, "shop", |thing| thing["status"]["ready"].as_u64() > Some(3)).await;
+    world.settled().await;
+    let reconciles = host.metric("operon_reconciles_total", &["things"]).await;
+    assert!(reconciles < 50.0, "{reconciles} reconciles");
+}

@@ -275,7 +275,7 @@ impl Replay {
         let (next, ..) = self.simulate(store.clone(), &self.authority, |simulation| simulation.render().output);
         let message = "the output of render says `settled`, and yet the next render differs once its children and the \
                        status are written. A host would notice only at the next resync";
-        let is_same = next.is_some_and(|next| Output { is_settled: true, ..(*next).clone() } == **last);
+        let is_same = next.is_some_and(|next| next.has_content_of(last));
         (!is_same).then(|| Problem::new(Reason::InvalidOutput, message))
     }
 }

@@ -26,6 +26,8 @@ use crate::runtime::metrics::{by_plugin, by_plugin_and};
 
 /// Nothing watches another's object, so its removal has to be polled for.
 const CONFLICT_POLL: Duration = Duration::from_secs(15);
+/// A render that changes with a status that never rests, as with a counter, is followed no further than this.
+const ECHOES: u8 = 4;
 
 /// What is remembered of a parent between turns. Losing it costs at most an early retry.
 #[derive(Default)]
@@ -37,6 +39,8 @@ pub struct Schedule {
     /// The last reconcile, under a passage with this hash, found nothing to do and read only what watches report.
     at_rest: Option<u64>,
     failures: u32,
+    /// How many reconciles in a row had no input but the host's own writes, and asked for another.
+    echoes: u8,
     /// The last reconcile failed, so only the end of its backoff or new input brings another.
     is_backing_off: bool,
     history: History,
@@ -96,7 +100,8 @@ impl Fleet {
         let (passage, metrics) = (assignments.passage(&parent), &self.shared.accounts.metrics);
         // Each step of a rollout has another serial number, which matters only to the parents that it moves.
         let terms = hash(Passage { serial: 0, ..passage.clone() });
-        if schedule.can_skip(inputs(&parent, &children), terms, cause) {
+        let given = inputs(&parent, &children);
+        if schedule.can_skip(given, terms, cause) {
             // An alert may take a count that stands still for a host that is stuck.
             let is_counted = cause == Cause::Resync && !schedule.is_backing_off;
             metrics.reconciles.get_or_create(&by_plugin(&self.plugin)).inc_by(is_counted.into());
@@ -113,12 +118,15 @@ impl Fleet {
                 manager: self.api.manager(),
                 backoff: self.shared.tuning.backoff,
                 keeps_order: true,
+                follows_status: schedule.echoes < ECHOES,
                 passage: &passage,
             };
             schedule.history.due = None;
             let outcome =
                 Reconcile::new(&mut effects, &mut schedule.history, settings, serving, parent, children).run().await;
             effects.owner_kind_retry.into_iter().for_each(|time| schedule.history.again_by(time));
+            let is_echo = schedule.inputs == Some(given) && outcome.is_render_outdated;
+            schedule.echoes = if is_echo { schedule.echoes.saturating_add(1) } else { 0 };
             schedule.inputs = Some(inputs(&outcome.parent, &outcome.live));
             // The watch doesn't report the host's own writes. And those may have failed.
             let is_costly = effects.is_costly(false) || status::is_costly(&outcome.parent);
@@ -169,7 +177,7 @@ impl Fleet {
         let problem = match &outcome.end {
             End::Done => {
                 schedule.failures = 0;
-                // A render may depend on the children, so it gets to see what was just written.
+                // A render may depend on the children and the status, so it gets to see what was just written.
                 if outcome.is_render_outdated {
                     schedule.history.again_in(Duration::ZERO);
                 }

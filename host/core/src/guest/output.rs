@@ -38,6 +38,8 @@ pub struct Output {
     pub needs: Needs,
     /// The plugin says that it would render the same once these children and the status have been written.
     pub is_settled: bool,
+    /// The plugin says that nothing in the parent's status counts for it.
+    pub ignores_status: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -89,6 +91,12 @@ impl Output {
             .map_or(Ok(()), |child| Err(child.ungranted()))?;
         drop(abroad);
         check_order(&output).map(|()| output)
+    }
+
+    /// Whatever each says of itself.
+    pub fn has_content_of(&self, other: &Self) -> bool {
+        (&self.children, &self.pending, &self.catalog, &self.needs)
+            == (&other.children, &other.pending, &other.catalog, &other.needs)
     }
 
     /// Why the first child that can't be rendered yet can't.

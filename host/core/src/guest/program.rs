@@ -170,10 +170,15 @@ impl Program {
         transcript.spared = spared;
         let raw = if is_claim_false { Err(refused("render", STATUS_COUNTS)) } else { raw };
         let checked = raw.and_then(|raw| {
-            let OutputOptions { needs, settled, .. } =
+            let OutputOptions { needs, settled, ignores_status_but, .. } =
                 OutputOptions::of_render(&raw).map_err(|why| refused("render", &why))?;
             let raw = contract::Output { options: None, ..raw };
-            Ok(Output { is_settled: settled, ..self.check_output("render", raw, needs, input, transcript)? })
+            let ignores_status = ignores_status_but.is_some_and(|fields| fields.is_empty());
+            Ok(Output {
+                is_settled: settled,
+                ignores_status,
+                ..self.check_output("render", raw, needs, input, transcript)?
+            })
         });
         transcript.scrubbed(checked)
     }

@@ -116,18 +116,28 @@ impl<E: Effects> Reconcile<'_, E> {
         self.explain(&revision.id, &mut report, failure.is_none()).await;
         self.record_passage(&revision.id, &mut report, failure.as_ref(), &status);
         (report.record.runs, report.record.outgoing) = (self.runs.clone(), self.outgoing.clone());
+        let unreported = self.parent.clone();
         self.report(report, &status).await?;
         self.history.departed = Vec::new();
         failure.map_or(Ok(()), Err)?;
-        // If the written children don't change the render, a second reconcile would find nothing to do.
-        let is_at_rest = is_complete && self.crossing.guarded.is_empty();
-        if is_at_rest && self.wrote_children && !revision.program.description.has_needs() {
-            self.wrote_children = !self.output.as_ref().is_some_and(|output| output.is_settled) && {
-                let again = self.call(&revision, "render", Program::render, self.observed()).await;
-                again.as_ref().ok() != self.output.as_deref()
-            };
-        }
+        let has_new_status = self.parent.resource_version != unreported.resource_version;
+        self.render_again(&revision, is_complete && self.crossing.guarded.is_empty(), has_new_status).await;
         Ok(())
+    }
+
+    /// Finds out whether what has been written changes the render. If not, a second reconcile would find nothing to do.
+    async fn render_again(&mut self, revision: &Arc<LoadedRevision>, is_at_rest: bool, has_new_status: bool) {
+        let Some(output) = self.output.clone() else { return };
+        // These get a second reconcile in any case.
+        if self.wrote_children && (!is_at_rest || revision.program.description.has_needs()) {
+            return;
+        }
+        // The plugin is shown an attachment's subject, and not its status.
+        let reads_status = self.settings.follows_status && !output.ignores_status && self.tie.subject.is_none();
+        if (std::mem::take(&mut self.wrote_children) || (has_new_status && reads_status)) && !output.is_settled {
+            let again = self.call(revision, "render", Program::render, self.observed()).await;
+            self.has_more |= !again.is_ok_and(|again| again.has_content_of(&output));
+        }
     }
 
     async fn serve(&mut self, revision: &Arc<LoadedRevision>, status: &Value) -> Result<Served, Stop> {

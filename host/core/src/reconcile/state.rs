@@ -31,6 +31,8 @@ pub struct Settings<'a> {
     pub backoff: Backoff,
     /// Whether a child waits for those that it comes after. A preview can't tell when they would be ready.
     pub keeps_order: bool,
+    /// Whether a render is shown the status that has just been written, as it is the children.
+    pub follows_status: bool,
     pub passage: &'a Passage,
 }
 
@@ -57,7 +59,7 @@ pub struct Outcome {
     pub output: Option<Arc<Output>>,
     /// The keys of the children that had to wait.
     pub waiting: Vec<String>,
-    /// Children were written that the render hasn't seen and may depend on, or there is more to write.
+    /// Something was written that the render hasn't seen and may depend on, or there is more to write.
     pub is_render_outdated: bool,
     /// What the parent stands for, if it is an attachment.
     pub subject: Option<Live>,

@@ -179,6 +179,8 @@ impl<'a> Simulation<'a> {
             manager: &names::manager(&revision.rules.plugin),
             backoff: Backoff { first: Duration::ZERO, max: Duration::ZERO },
             keeps_order: self.keeps_order,
+            // A forecast goes through the statuses by itself, and a case takes one step at a time.
+            follows_status: false,
             passage: &self.passage.clone(),
         };
         let (serving, parent, children) =
