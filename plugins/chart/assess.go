@@ -13,7 +13,7 @@ func assess(parent *input) (operon.Assessment, error) {
 	said := assessObjects(parent.Children)
 	release, isNew := releaseOf(parent)
 	said.Status = Status{&release, sortedKeys(parent.Secrets)}
-	if release.Stage == done && release.Version != "" && !isNew {
+	if isThrough(release, isNew) {
 		return said, nil
 	}
 	r, err := newRenderer(parent)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"regexp"
@@ -32,16 +31,34 @@ var (
 	stages       = []string{pre, post, test, done}
 	installHooks = []string{"pre-install", "post-install"}
 	deleteHooks  = []string{preDelete, postDelete}
-	// computedEvent is a hook whose event a template works out.
-	computedEvent = regexp.MustCompile(`helm\.sh/hook["']? *:.*\{\{`)
 )
 
 // foreseesHooks tells whether the chart or the config gives any sign of a hook for one of these events.
 func (config Config) foreseesHooks(chart *helm.Chart, events ...string) bool {
+	if mentions(chart, events...) {
+		return true
+	}
 	values, _ := json.Marshal(config.values(nil))
-	isInValues := func(event string) bool { return bytes.Contains(values, []byte(event)) }
-	return mentions(chart, events...) || slices.ContainsFunc(events, isInValues) || slices.ContainsFunc(texts(chart), computedEvent.Match)
+	return slices.ContainsFunc(append(texts(chart), values), func(text []byte) bool {
+		lower := strings.ToLower(string(text))
+		return namesEventByAction(lower) || slices.ContainsFunc(events, func(event string) bool { return strings.Contains(lower, event) })
+	})
 }
+
+// namesEventByAction tells whether the value of a hook's annotation has an action in it that prints something.
+func namesEventByAction(text string) bool {
+	for _, rest := range strings.Split(text, hookAnnotation)[1:] {
+		line, _, _ := strings.Cut(rest, "\n")
+		for _, action := range strings.Split(line, "{{")[1:] {
+			if !strings.HasPrefix(line, "-") && !silentAction.MatchString(action) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+var silentAction = regexp.MustCompile(`^-? *(/\*|(if|else|end|with|range)\b)`)
 
 func listIn(object operon.Object, annotation string) []string {
 	return strings.FieldsFunc(strings.ToLower(operon.TextAt(object, "metadata", "annotations", annotation)), func(character rune) bool {

@@ -43,13 +43,29 @@ func (r *renderer) lookup(apiVersion, name, namespace, object string) (helm.Map,
 
 // find gives copies, which a template may change. A child needs no request.
 func (r *renderer) find(read operon.Read) []any {
-	found, kind := []any{}, read.Kind
-	for _, child := range r.parent.Children {
+	kind := read.Kind
+	for key, child := range r.parent.Children {
 		if child["apiVersion"] == kind.APIVersion && child["kind"] == kind.Name &&
 			operon.TextAt(child, "metadata", "namespace") == read.Namespace && operon.At(child, "metadata", "name") == read.Name {
-			return append(found, withIntegers(child))
+			r.foundChildren[key] = read
+			return []any{withIntegers(child)}
 		}
 	}
+	return r.request(read)
+}
+
+// askForDeparted requests each child that was looked up and isn't rendered, since `assess` isn't shown it otherwise.
+func (r *renderer) askForDeparted(rendered []operon.Child) {
+	for key, read := range r.foundChildren {
+		if !slices.ContainsFunc(rendered, func(child operon.Child) bool { return child.Key == key }) {
+			r.request(read)
+		}
+	}
+}
+
+// request gives the host's answer. Until there is one it gives nothing, and notes the need.
+func (r *renderer) request(read operon.Read) []any {
+	found, kind := []any{}, read.Kind
 	if !r.parent.Cluster.Serves(kind.APIVersion, kind.Name) || strings.ContainsAny(read.Name, "/%") {
 		return found
 	}

@@ -36,6 +36,8 @@ type renderer struct {
 	drawn map[string]string
 	// lookedUp are the Secrets that the chart has asked for, by [copyName].
 	lookedUp map[string]bool
+	// foundChildren are the lookups that a child has answered, by its key.
+	foundChildren map[string]operon.Read
 	// isBlind has every lookup find nothing, as in Helm's first render of a release.
 	isBlind bool
 	// mayVary is true once a random value or a lookup has made the live objects count.
@@ -48,7 +50,7 @@ var errNeeds = errors.New("it needs more input")
 func newRenderer(parent *input) (*renderer, error) {
 	chart, err := parent.Config.open()
 	needs := operon.Needs{Related: map[string]operon.Read{}, Secrets: map[string]operon.GeneratedSecret{}}
-	return &renderer{parent: parent, chart: chart, kinds: plainKinds(parent.Config), needs: needs, lookedUp: map[string]bool{}}, err
+	return &renderer{parent: parent, chart: chart, kinds: plainKinds(parent.Config), needs: needs, lookedUp: map[string]bool{}, foundChildren: map[string]operon.Read{}}, err
 }
 
 // recipe is for the seed, or for a key whose name has its size.

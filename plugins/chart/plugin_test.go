@@ -144,7 +144,14 @@ func TestAHookHoldsTheReleaseUpHoweverItsEventIsNamed(t *testing.T) {
 
 func TestAHookForDeletionGetsAFinalizerOrIsRefused(t *testing.T) {
 	const spec, wholesale = `{"when": "pre-delete", "marks": {"helm.sh/hook": "pre-delete"}}`, "{{ toYaml .Values.marks }}"
-	assertEqual(t, release(t, spec, "templates/job.yaml", jobWith+`"helm.sh/hook": {{ .Values.when }}`).Describe().Finalizes, true)
+	for annotation, finalizes := range map[string]bool{
+		`"helm.sh/hook": {{ .Values.when }}`:                                      true,
+		`helm.sh/hook: Pre-Delete`:                                                true,
+		`{{ if .Values.when }}helm.sh/hook: post-install{{- end }} {{/* why */}}`: false,
+		`helm.sh/hook-weight: {{ .Values.weight }}`:                               false,
+	} {
+		assertEqual(t, []any{annotation, release(t, spec, "templates/job.yaml", jobWith+annotation).Describe().Finalizes}, []any{annotation, finalizes})
+	}
 	named := release(t, spec, "templates/job.yaml", jobWith+wholesale, "values.yaml", "# Such as a pre-delete hook.")
 	assertEqual(t, []any{named.Describe().Finalizes, len(named.Render().Keys())}, []any{true, 0})
 	unnamed := release(t, spec, "templates/job.yaml", jobWith+wholesale)

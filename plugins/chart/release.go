@@ -74,6 +74,11 @@ func releaseOf(parent *input) (release Release, isNew bool) {
 	return last.followedBy(now), false
 }
 
+// isThrough tells a release that has been through its hooks. Any other is rendered to be assessed.
+func isThrough(release Release, isNew bool) bool {
+	return release.Stage == done && release.Version != "" && !isNew
+}
+
 func (last Release) followedBy(now Step) Release {
 	next := last
 	next.Chart, next.Spec = now.Chart, now.Spec

@@ -67,7 +67,7 @@ func render(parent *input) (operon.Output, error) {
 	}
 	if hooks := hooksFor(plan.items, deleteHooks...); len(hooks) > 0 && !parent.Printing && !parent.Config.foreseesHooks(r.chart, deleteHooks...) {
 		return operon.Output{}, operon.Invalid("%s: only the spec makes this a hook for deletion, so no finalizer would run it. "+
-			"An admin can name the event anywhere in the chart, or in `values` in the Plugin's config", hooks[0].File)
+			"An admin can name the event in the chart's values.yaml, or in `values` in the Plugin's config", hooks[0].File)
 	}
 	round, stage := plan.release.round(parent, plan.items)
 	var children []operon.Child
@@ -98,6 +98,11 @@ func render(parent *input) (operon.Output, error) {
 	default:
 		// As in Helm without --wait: the pods may need this hook in order to become ready.
 		children = append(children, round.children(nil)...)
+	}
+	if len(r.foundChildren) > 0 && !isThrough(releaseOf(parent)) {
+		if r.askForDeparted(children); !r.needs.IsEmpty() {
+			return operon.Output{Needs: r.needs}, nil
+		}
 	}
 	memory := r.memory(plan)
 	output := operon.Output{Children: append(memory, children...), Childless: true}

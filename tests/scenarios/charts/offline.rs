@@ -157,3 +157,24 @@ fn install_prints_the_crds_and_refuses_by_name_what_is_not_supported() {
         &["PodSecurityPolicy"],
     );
 }
+
+#[test]
+fn a_release_that_looks_up_what_it_has_stopped_rendering_is_still_upgraded() {
+    let once = r#"{{ if not (lookup "v1" "Secret" .Release.Namespace "once") }}
+apiVersion: v1
+kind: Secret
+metadata: { name: once, annotations: { helm.sh/resource-policy: keep } }
+{{ end }}"#;
+    let note = "apiVersion: v1\nkind: ConfigMap\nmetadata: { name: note }\ndata: { text: {{ .Values.text }} }";
+    let step = |text: &str, revision: u32| {
+        let status = json!({ "release": { "revision": revision, "stage": "done" } });
+        json!({ "parent": { "spec": { "text": text } }, "expect": { "ready": true, "status": status } })
+    };
+    let (desk, mut case) = (Desk::new(), step("first", 1));
+    case["steps"] = json!([step("second", 2)]);
+    desk.write("chart/Chart.yaml", "{ apiVersion: v2, name: notes, version: 1.0.0 }")
+        .write("chart/templates/once.yaml", once)
+        .write("chart/templates/note.yaml", note)
+        .write("case.json", case.to_string());
+    assert_has(&desk.operon("test chart:chart case.json").stdout, &["1 passed"]);
+}
