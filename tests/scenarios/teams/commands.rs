@@ -61,7 +61,8 @@ async fn diff_shows_an_editor_what_an_edit_then_does_and_nothing_of_the_config()
     let (editor, viewer) = (world.member("edit", "shop").await, world.member("view", "shop").await);
     let file = world.path("app.yaml");
     let diff = async |spec: Value, code: i32| {
-        world.file("app.yaml", format!("{}\n---\n{}", app("shop/web", spec), config_map("shop/other", "v")));
+        // Without the anchor, an older kubectl takes the whole file for JSON.
+        world.file("app.yaml", format!("&app {}\n---\n{}", app("shop/web", spec), config_map("shop/other", "v")));
         let (own, admins) =
             (editor.operon(&format!("diff -f {file}")).await, world.operon(&["diff", "-f", &file]).await);
         assert_eq!((own.code, &own.stdout), (Some(code), &admins.stdout), "{}", own.stderr);
