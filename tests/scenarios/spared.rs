@@ -164,6 +164,15 @@ async fn a_render_follows_the_parents_own_status_at_once_but_not_one_that_never_
         world.until(&CONFIG_MAP, "shop", |note| text(&note["data"]["ready"]).parse() == Ok(ready)).await;
     }
 
+    // A first status counts too, though the render had none to look at.
+    let mut late = config.clone();
+    for child in ["workload", "note"] {
+        late["children"][child]["when"] = "metadata.name == 'shop' or parent.status is defined".into();
+    }
+    world.install("builtin:template", late, &["--wait"]).await.ok();
+    world.apply(&object(&THING, "late", json!({ "spec": {} }))).await;
+    world.exists(&CONFIG_MAP, "late").await;
+
     // No child is written for this counter, so no child's backoff slows it down.
     config["status"]["ready"]["value"] = format!("({own}) + 1").into();
     (config["catalog"], config["children"]["note"]["template"]) = (own.into(), note(name, "0").into());
@@ -171,5 +180,5 @@ async fn a_render_follows_the_parents_own_status_at_once_but_not_one_that_never_
     world.until(&THING, "shop", |thing| thing["status"]["ready"].as_u64() > Some(3)).await;
     world.settled().await;
     let reconciles = host.metric("operon_reconciles_total", &["things"]).await;
-    assert!(reconciles < 50.0, "{reconciles} reconciles");
+    assert!(reconciles < 100.0, "{reconciles} reconciles");
 }

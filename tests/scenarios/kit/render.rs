@@ -76,3 +76,21 @@ fn a_template_has_its_parents_uid_and_its_null_values_and_is_warned_of_joined_li
     assert_has(&rendered.ok(), &["uid: 00000000-0000-4000-8000-000000000000", "zone: any"]);
     tested.ok();
 }
+
+#[test]
+fn a_plugin_that_attaches_is_given_its_subject_in_a_render_and_in_a_case() {
+    let note = "apiVersion: v1\nkind: ConfigMap\nmetadata: { name: note }\ndata: { count: \"{{ spec.replicas }}\" }";
+    let api = json!({ "apiVersion": "apps/v1", "kind": "Deployment", "attach": "noted" });
+    let subject = json!({ "metadata": { "labels": { "noted": "yes" } }, "spec": { "replicas": 7 } });
+    let subject = merged(deployment("web", "web", json!({})), subject);
+    let case = json!({ "parent": subject, "expect": { "children": { "note": { "data": { "count": "7" } } } } });
+    let desk = Desk::new();
+    desk.write(
+        "t.json",
+        json!({ "name": "notes", "api": api, "children": { "note": { "template": note } } }).to_string(),
+    )
+    .write("subject.json", subject.to_string())
+    .write("case.json", case.to_string());
+    assert_has(&desk.operon("render builtin:template --config t.json -f subject.json").ok(), &[r#"count: "7""#]);
+    assert_has(&desk.operon("test builtin:template --config t.json case.json").stdout, &["1 passed"]);
+}

@@ -158,7 +158,10 @@ impl Program {
             let started = ThreadTime::now();
             let call = guest.render(raw);
             if let Some((earlier, _)) = earlier {
-                is_claim_false = !call.result.as_ref().is_ok_and(|output| output.has_content_of(&earlier));
+                is_claim_false = match &call.result {
+                    Ok(output) => !output.has_content_of(&earlier),
+                    Err(failure) => !matches!(failure, Failure::Trap(_)),
+                };
             } else if let Ok(output) = &call.result
                 && let Ok(OutputOptions { ignores_status_but: Some(fields), .. }) = OutputOptions::of_render(output)
             {

@@ -73,6 +73,7 @@ impl<E: Effects> Reconcile<'_, E> {
     pub(crate) async fn render_only(mut self) -> Outcome {
         let Some(revision) = self.serving.loaded() else { return self.end(End::Waiting) };
         let rendered = async {
+            self.find_subject(Some(&revision)).await?;
             let (output, _) = self.render(&revision).await?;
             self.check_writes(&revision, "render", &output).await?;
             self.output = Some(output);
@@ -120,21 +121,24 @@ impl<E: Effects> Reconcile<'_, E> {
         self.report(report, &status).await?;
         self.history.departed = Vec::new();
         failure.map_or(Ok(()), Err)?;
-        let has_new_status = self.parent.resource_version != unreported.resource_version;
-        self.render_again(&revision, is_complete && self.crossing.guarded.is_empty(), has_new_status).await;
+        let replaced = Some(&status).filter(|_| self.parent.resource_version != unreported.resource_version);
+        self.render_again(&revision, is_complete && self.crossing.guarded.is_empty(), replaced).await;
         Ok(())
     }
 
     /// Finds out whether what has been written changes the render. If not, a second reconcile would find nothing to do.
-    async fn render_again(&mut self, revision: &Arc<LoadedRevision>, is_at_rest: bool, has_new_status: bool) {
+    /// `replaced` is the earlier status, if another has been written.
+    async fn render_again(&mut self, revision: &Arc<LoadedRevision>, is_at_rest: bool, replaced: Option<&Value>) {
         let Some(output) = self.output.clone() else { return };
         // These get a second reconcile in any case.
         if self.wrote_children && (!is_at_rest || revision.program.description.has_needs()) {
             return;
         }
-        // The plugin is shown an attachment's subject, and not its status.
-        let reads_status = self.settings.follows_status && !output.ignores_status && self.tie.subject.is_none();
-        if (std::mem::take(&mut self.wrote_children) || (has_new_status && reads_status)) && !output.is_settled {
+        // That there is a status at all counts for any output. An attachment's is never shown to the plugin.
+        let has_new_status = replaced.is_some_and(|status| !output.ignores_status || status.is_null())
+            && self.settings.follows_status
+            && self.tie.subject.is_none();
+        if (std::mem::take(&mut self.wrote_children) || has_new_status) && !output.is_settled {
             let again = self.call(revision, "render", Program::render, self.observed()).await;
             self.has_more |= !again.is_ok_and(|again| again.has_content_of(&output));
         }
