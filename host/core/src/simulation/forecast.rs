@@ -4,7 +4,11 @@ use std::sync::Arc;
 
 use super::{Imagination, Simulation, StatusCheck, Store, Trace, Upstream};
 use crate::{
-    guest::output::Output,
+    guest::{
+        observed::Observed,
+        output::Output,
+        program::{CallInput, Transcript},
+    },
     k8s::{
         builtin::Type,
         conditions::{Health, Verdict},
@@ -12,7 +16,7 @@ use crate::{
     },
     problem::Problem,
     reconcile::{
-        End, LoadedRevision,
+        End, LoadedRevision, Outcome,
         status::{Record, plugin_fields},
     },
 };
@@ -111,7 +115,7 @@ impl<'a> Forecaster<'a> {
         let mut before = own_fields(start.parent());
         for _ in 0..STATUS_ROUNDS {
             let after = own_fields(&outcome.parent);
-            if outcome.end != End::Done || after == before {
+            if outcome.end != End::Done || after == before || self.rests_with_new_status(start.parent(), &outcome) {
                 break;
             }
             (before, outcome) = (after, simulation.settle());
@@ -123,5 +127,20 @@ impl<'a> Forecaster<'a> {
         }
         let failure = if let End::Failed(problem) = outcome.end { Some(problem) } else { None };
         Ok(Forecast { store, trace, failure, doubt: None })
+    }
+
+    /// Where the output ignores the status, only `assess` could go on from it. Asking that is cheaper than a reconcile.
+    fn rests_with_new_status(&self, start: &Object, Outcome { parent, live, subject, output, .. }: &Outcome) -> bool {
+        let LoadedRevision { program, rules, .. } = &**self.revision;
+        let Some(output) = output.as_ref().filter(|output| output.ignores_status) else { return false };
+        if program.description.has_needs() || start.part("status").is_null() {
+            return false;
+        }
+        let observed =
+            &Observed { live: live.clone(), subject: subject.clone(), ..Observed::default() }.judged_by(output);
+        let status = parent.part("status");
+        program.assess(CallInput { parent, observed, rules }, &mut Transcript::default()).is_ok_and(|again| {
+            again.fields == plugin_fields(&status) && Some(again.verdict) == Verdict::of_status(&status)
+        })
     }
 }
