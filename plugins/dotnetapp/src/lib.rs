@@ -25,6 +25,11 @@ type App = Input<DotnetApp>;
 
 operon_sdk::export!(DotnetApp, without_webhooks);
 
+/// Unlike the standard library's version of it, this one uses the heap that `operon build` provides.
+#[cfg(target_arch = "wasm32")]
+#[global_allocator]
+static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
+
 impl Plugin for DotnetApp {
     type Spec = Spec;
     type Status = Status;
@@ -78,7 +83,8 @@ impl Plugin for DotnetApp {
             deployment = deployment.leave("/spec/replicas");
         }
         // All that a render takes from live children is what an adopted app had before.
-        let output = Output::new([deployment, Child::new("service", service(app))]).settled(app.children.is_empty());
+        let is_adopted = adopted_name(app).is_some() || selector(app)["matchLabels"] != identity(app);
+        let output = Output::new([deployment, Child::new("service", service(app))]).settled(!is_adopted);
         let output = if goes_by_number(app) { output } else { output.ignoring_status_but(&[]) };
         if !app.config.catalog {
             return Ok(output);

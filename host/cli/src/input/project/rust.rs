@@ -38,6 +38,8 @@ fn cargo_build(dir: &Path) -> Result<PathBuf> {
     cargo.args(["rustc", "--release", "--lib", "--target", TARGET, "--message-format", "json-render-diagnostics"]);
     // The linker otherwise pads every call's target to five bytes, which only a debugger has a use for.
     cargo.args(["--", "-Clink-arg=--strip-debug", "-Clink-arg=--compress-relocations"]);
+    // A call that has to grow its memory costs the host two changes of page protection.
+    cargo.arg("-Clink-arg=--initial-heap=262144");
     let built = match cargo.current_dir(dir).stderr(Stdio::inherit()).output() {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             bail!("building a Rust plugin needs cargo: see https://rustup.rs")
