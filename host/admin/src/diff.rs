@@ -228,24 +228,28 @@ impl Survey<'_> {
         preview: &(impl Fn(Previewer, &Arc<Object>) -> Result<Preview, Problem> + Sync),
         take: &mut dyn FnMut(Preview),
     ) -> Result<()> {
-        let (next, (sender, receiver)) = (AtomicUsize::new(0), mpsc::sync_channel(256));
+        // Handing over each result alone would cost a large fleet a change of threads for each parent.
+        let batches = Vec::from_iter(parents.chunks((parents.len() / 256).clamp(1, 16)));
+        let (next, (sender, receiver)) = (AtomicUsize::new(0), mpsc::sync_channel(16));
         let bar = ProgressBar::new(parents.len() as u64)
             .with_style(ProgressStyle::with_template("Compared {pos} of {len} {wide_bar}")?);
         std::thread::scope(|scope| {
             for sender in vec![sender; std::thread::available_parallelism().map_or(1, usize::from).min(16)] {
                 let places = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+                let numbered = places.map_while(|at| Some((at, *batches.get(at)?)));
                 let work = move |previewer: Previewer| {
-                    let mut done = places.map_while(|at| Some((at, preview(previewer, parents.get(at)?))));
-                    done.try_for_each(|done| sender.send(done).ok())
+                    let previews = |batch: &[_]| batch.iter().map(|parent| preview(previewer, parent)).collect();
+                    numbered.map(|(at, batch)| (at, previews(batch))).try_for_each(|done| sender.send(done).ok())
                 };
                 let thread = std::thread::Builder::new().stack_size(operon_sandbox::THREAD_STACK);
                 thread.spawn_scoped(scope, move || self.with_previewer(work))?;
             }
-            let (mut early, mut added) = (HashMap::new(), 0);
-            for (at, done) in bar.wrap_iter(receiver.into_iter()) {
+            let (mut early, mut added) = (HashMap::<_, Result<Vec<_>, _>>::new(), 0);
+            for (at, done) in receiver {
+                bar.inc(batches[at].len() as u64);
                 early.insert(at, done);
-                while let Some(preview) = early.remove(&added) {
-                    take(preview?);
+                while let Some(previews) = early.remove(&added) {
+                    previews?.into_iter().for_each(&mut *take);
                     added += 1;
                 }
             }

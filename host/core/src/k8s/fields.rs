@@ -28,6 +28,12 @@ impl Entry {
         self.manager == manager && self.operation == "Apply" && self.subresource.is_empty()
     }
 
+    /// Whether both give one manager the same fields, spelled alike.
+    fn is_same_as(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(|entry| entry.fields.as_deref().map(RawValue::get));
+        self.manager == other.manager && ours == theirs
+    }
+
     fn fields(&self) -> Value {
         self.fields.as_ref().and_then(|fields| serde_json::from_str(fields.get()).ok()).unwrap_or_default()
     }
@@ -130,10 +136,12 @@ fn collect_paths(set: &Value, prefix: &str, paths: &mut BTreeSet<String>) {
 
 /// The managers that an apply took fields from, each with one such field.
 pub fn overridden(before: &Object, after: &Object, manager: &str) -> Vec<(String, String)> {
-    let after = entries(after);
+    let (after, mut others) = (entries(after), entries(before));
+    others.retain(|old| !old.is_applied_by(manager) && !after.iter().any(|new| new.is_same_as(old)));
+    if others.is_empty() {
+        return Vec::new();
+    }
     let ours = after.iter().find(|entry| entry.is_applied_by(manager)).map(Entry::paths).unwrap_or_default();
-    let mut others = entries(before);
-    others.retain(|entry| !entry.is_applied_by(manager));
     let lost = |old: Entry| {
         let kept: BTreeSet<_> = after.iter().filter(|new| new.manager == old.manager).flat_map(Entry::paths).collect();
         let field = old.paths().into_iter().find(|path| ours.contains(path) && !kept.contains(path))?;

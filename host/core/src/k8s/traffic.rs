@@ -39,9 +39,9 @@ pub fn target<'a>(port: &'a Value, pods: &'a Value) -> &'a Value {
 
 /// Why a Service that leads to pods among the objects `before` leads to none of those `after`, if so.
 pub fn lost_route((old, before): (&Value, &[Value]), (new, after): (&Value, &[Value])) -> Option<String> {
-    let led_to = |service: &Value, objects: &'_ [Value]| -> Vec<Value> {
-        objects.iter().filter_map(pods_of).filter(|pods| selects(&service["spec"]["selector"], pods)).cloned().collect()
-    };
+    fn led_to<'a>(service: &Value, objects: &'a [Value]) -> Vec<&'a Value> {
+        objects.iter().filter_map(pods_of).filter(|pods| selects(&service["spec"]["selector"], pods)).collect()
+    }
     let (running, coming) = (led_to(old, before), led_to(new, after));
     // With no template left, the pods are another operator's, and nothing can be said of them.
     if running.is_empty() || !after.iter().any(|object| pods_of(object).is_some()) {

@@ -141,13 +141,12 @@ impl Comparison<'_> {
 
 /// How a Service that leads to the parent's pods would stop doing so. No wave would see that: the pods stay Ready.
 pub fn lost_route(start: &Store, end: &Store) -> Option<String> {
-    let services = |store: &Store| -> Vec<Live> {
-        store.children().iter().filter(|live| live.kind.is(&Kind::SERVICE)).cloned().collect()
-    };
+    let is_service = |(live, _): &(&Live, &Value)| live.kind.is(&Kind::SERVICE);
     let [before, after] =
         [start, end].map(|store| Vec::from_iter(store.children().iter().map(|live| live.object.value())));
-    services(start).iter().find_map(|old| {
-        let new = services(end).into_iter().find(|new| new.is_at(&old.address()) || new.key() == old.key())?;
-        traffic::lost_route((&old.object.value(), &before), (&new.object.value(), &after))
+    start.children().iter().zip(&before).filter(is_service).find_map(|(old, old_value)| {
+        let mut services = end.children().iter().zip(&after).filter(is_service);
+        let (_, new_value) = services.find(|(new, _)| new.is_at(&old.address()) || new.key() == old.key())?;
+        traffic::lost_route((old_value, &before), (new_value, &after))
     })
 }
