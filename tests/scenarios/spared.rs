@@ -1,4 +1,4 @@
-//! Renders that the host doesn't make, since only statuses have changed.
+//! Calls that the host doesn't make, since only statuses have changed, and those that it must.
 
 use std::fs;
 
@@ -137,9 +137,19 @@ fn a_case_fails_on_an_output_that_claims_more_than_is_true() {
     }
 }
 
-#[tokio::test]
-async fn a_render_follows_the_parents_own_status_at_once_but_not_one_that_never_rests() {
-    let (world, host) = World::serving(&["--resync=1h", "--all-at-once"]).await;
+#[test]
+fn a_case_fails_on_an_assessment_that_says_it_is_settled_and_goes_on_from_its_status() {
+    let (desk, puppet) = (Desk::new(), guest("puppet"));
+    for (note, words) in [("constant", "1 passed"), ("<observed>", "says `settled`, and yet the next assess differs")] {
+        let mut spec = with_children(&[config_map("c", "constant")]);
+        (spec["assessOptions"], spec["status"]) = (json!({ "settled": true }), json!({ "note": note }));
+        desk.write("case.json", json!({ "parent": { "spec": spec }, "expect": { "ready": true } }).to_string());
+        assert_has(&desk.operon(&format!("test {puppet} case.json")).stdout, &[words]);
+    }
+}
+
+/// With a CRD of its own, a template sees the whole parent. This one's status has the number `ready`.
+fn write_crd(world: &World) {
     let status = json!({ "type": "object", "properties": { "ready": { "type": "integer" } } });
     let schema = json!({ "type": "object", "properties": { "spec": { "type": "object" }, "status": status } });
     let crd = json!({ "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "spec": {
@@ -147,6 +157,36 @@ async fn a_render_follows_the_parents_own_status_at_once_but_not_one_that_never_
         "versions": [{ "name": "v1", "served": true, "storage": true, "schema": { "openAPIV3Schema": schema } }],
     } });
     world.file("crd.json", crd.to_string());
+}
+
+#[tokio::test]
+async fn an_assessment_goes_on_from_the_parents_own_status_at_once() {
+    let (world, _host) = World::serving(&["--resync=1h", "--all-at-once"]).await;
+    write_crd(&world);
+    let own = "parent | dig('status.ready', 0)";
+    let mut config = json!({
+        "name": "things",
+        "api": { "crd": "crd.json" },
+        "children": { "note": { "template": note("{{ metadata.name }}", "0") } },
+    });
+    world.install("builtin:template", config.clone(), &["--wait"]).await.ok();
+    world.apply(&object(&THING, "shop", json!({ "spec": {} }))).await;
+    world.until(&THING, "shop", is_ready).await;
+    world.settled().await;
+
+    // The render stays the same until the last step, and no watch has anything to report.
+    config["status"] = json!({ "ready": { "value": format!("[({own}) + 1, 3] | min") } });
+    config["children"]["note"]["ready"] = format!("({own}) == 3").into();
+    config["children"]["last"] = json!({ "when": format!("({own}) == 3"), "template": note("last", "0") });
+    world.install("builtin:template", config, &["--wait"]).await.ok();
+    world.exists(&CONFIG_MAP, "last").await;
+    world.until(&THING, "shop", |thing| is_ready(thing) && thing["status"]["ready"] == 3).await;
+}
+
+#[tokio::test]
+async fn a_render_follows_the_parents_own_status_at_once_but_not_one_that_never_rests() {
+    let (world, host) = World::serving(&["--resync=1h", "--all-at-once"]).await;
+    write_crd(&world);
     let (name, own) = ("{{ metadata.name }}", "parent | dig('status.ready', 0)");
     let mut config = json!({
         "name": "things",

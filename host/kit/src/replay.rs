@@ -240,8 +240,8 @@ impl Replay {
     fn settle(&self, start: Store, outcome: &mut Outcome) -> Store {
         let mut store = start.clone();
         if !store.is_parent_gone() {
-            let (end, trace);
-            (end, store, trace) = self.simulate(store, &self.authority, |simulation| simulation.settle().end);
+            let (last, trace);
+            (last, store, trace) = self.simulate(store, &self.authority, |simulation| simulation.settle());
             // A child that is still waiting for another is checked too, so that a case needn't get as far as writing it.
             let children = trace.outputs.iter().flat_map(|output| &output.children);
             let mut refusals = children.map(|child| (child, self.authority.refusal(child, store.children())));
@@ -252,8 +252,11 @@ impl Replay {
                 trace.redactor.scrub(&mut message);
                 Problem::new(Reason::ChildRejected, message)
             });
-            outcome.error = rejection.or_else(|| match end {
+            outcome.error = rejection.or_else(|| match last.end {
                 End::Failed(problem) => Some(problem),
+                _ if last.is_assessment_settled() && !last.is_assessed_alike(&self.plugin.under(&self.rules)) => {
+                    Some(false_claim("assess", "the status is"))
+                }
                 _ => self.unsettled(&store, &trace),
             });
             let rendered = trace.outputs.iter().flat_map(|output| &output.children);
@@ -273,11 +276,18 @@ impl Replay {
         let has_written = trace.writes.last()?.round + 1 == trace.outputs.len();
         let last = trace.outputs.last().filter(|last| last.is_settled && has_written)?;
         let (next, ..) = self.simulate(store.clone(), &self.authority, |simulation| simulation.render().output);
-        let message = "the output of render says `settled`, and yet the next render differs once its children and the \
-                       status are written. A host would notice only at the next resync";
         let is_same = next.is_some_and(|next| next.has_content_of(last));
-        (!is_same).then(|| Problem::new(Reason::InvalidOutput, message))
+        (!is_same).then(|| false_claim("render", "its children and the status are"))
     }
+}
+
+/// `what_is` completes "once … written".
+fn false_claim(call: &str, what_is: &str) -> Problem {
+    let message = format!(
+        "the output of {call} says `settled`, and yet the next {call} differs once {what_is} written. A host would notice \
+         only at the next resync"
+    );
+    Problem::new(Reason::InvalidOutput, message)
 }
 
 /// Of two that share a key, the one that was written last.

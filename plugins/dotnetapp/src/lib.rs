@@ -120,7 +120,7 @@ impl Plugin for DotnetApp {
         };
         let mut assessment = Assessment::<Status>::of_children(&app.children);
         (assessment.verdict, assessment.status) = (verdict, status);
-        Ok(assessment)
+        Ok(assessment.settled(true))
     }
 }
 

@@ -34,11 +34,13 @@ pub struct Assessment<Status> {
     /// Reconciles the parent again after this long, even if nothing changes.
     pub requeue_after: Option<Duration>,
     pub(crate) conditions: Vec<wit::Condition>,
+    is_settled: bool,
 }
 
 impl<Status> Assessment<Status> {
     pub fn new(verdict: Verdict, status: Status) -> Self {
-        Self { verdict, children: BTreeMap::new(), idle: false, status, requeue_after: None, conditions: Vec::new() }
+        let (children, idle, requeue_after, conditions, is_settled) = Default::default();
+        Self { verdict, children, idle, status, requeue_after, conditions, is_settled }
     }
 
     /// Judges each child with [`readiness::of`], and the parent by the worst of them.
@@ -75,6 +77,12 @@ impl<Status> Assessment<Status> {
         self
     }
 
+    /// With true, says that the next assessment would be the same once this one is in the parent's status. The host
+    /// then doesn't make one to find out.
+    pub fn settled(self, is_settled: bool) -> Self {
+        Self { is_settled, ..self }
+    }
+
     pub(crate) fn into_wit(self) -> Result<wit::Assessment, Error>
     where
         Status: Serialize,
@@ -88,7 +96,7 @@ impl<Status> Assessment<Status> {
             conditions: self.conditions,
             status: Some(status),
             requeue_after_seconds: self.requeue_after.map(|delay| delay.as_secs().try_into().unwrap_or(u32::MAX)),
-            options: None,
+            options: self.is_settled.then(|| r#"{"settled":true}"#.into()),
         })
     }
 }

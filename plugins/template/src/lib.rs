@@ -98,7 +98,8 @@ impl Plugin for Template {
             assessment.verdict.reason = reason.clone();
         }
         assessment.status = status(engine, &scope, config)?;
-        Ok(conditions::add(assessment, engine, &scope, config)?)
+        // Only through this variable can an expression see the parent's status.
+        Ok(conditions::add(assessment, engine, &scope, config)?.settled(!scope.contains_key("parent")))
     }
 
     fn needs(input: &Input<Self>) -> Result<Needs, Error> {

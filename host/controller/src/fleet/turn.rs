@@ -26,7 +26,7 @@ use crate::runtime::metrics::{by_plugin, by_plugin_and};
 
 /// Nothing watches another's object, so its removal has to be polled for.
 const CONFLICT_POLL: Duration = Duration::from_secs(15);
-/// A render that changes with a status that never rests, as with a counter, is followed no further than this.
+/// A plugin that goes on from a status that never rests, as with a counter, is followed no further than this.
 const ECHOES: u8 = 4;
 
 /// What is remembered of a parent between turns. Losing it costs at most an early retry.
@@ -177,7 +177,7 @@ impl Fleet {
         let problem = match &outcome.end {
             End::Done => {
                 schedule.failures = 0;
-                // A render may depend on the children and the status, so it gets to see what was just written.
+                // The plugin may go on from the children and the status, so it gets to see what was just written.
                 if outcome.is_render_outdated {
                     schedule.history.again_in(Duration::ZERO);
                 }

@@ -2,6 +2,7 @@
 
 use std::{collections::HashSet, time::Duration};
 
+use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::{
@@ -23,17 +24,25 @@ pub struct Assessment {
     /// Those fields that the version in which the parent is stored has no room for.
     pub set_aside: Option<Value>,
     pub requeue_after: Option<Duration>,
+    /// The plugin says that it would judge alike once this is in the parent's status.
+    pub is_settled: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Options {
+    settled: bool,
 }
 
 impl Assessment {
     /// With no status fields, and no conditions of a plugin's.
     pub fn only(verdict: Verdict) -> Self {
-        let (children, idle, fields, requeue_after) = Default::default();
-        Self { verdict, children, idle, fields, requeue_after, set_aside: None, conditions: Some(Vec::new()) }
+        let (children, idle, fields, requeue_after, set_aside, is_settled) = Default::default();
+        Self { verdict, children, idle, fields, requeue_after, set_aside, is_settled, conditions: Some(Vec::new()) }
     }
 
     pub fn check(raw: contract::Assessment) -> Result<Self, String> {
-        contract::check_options(raw.options.as_deref())?;
+        let Options { settled } = contract::read_options(raw.options.as_deref(), &["settled"])?;
         check_word("reason", &raw.parent.reason)?;
         if raw.conditions.len() > MAX_PLUGIN_CONDITIONS {
             return Err(format!("it has more than {MAX_PLUGIN_CONDITIONS} conditions"));
@@ -65,6 +74,7 @@ impl Assessment {
             conditions: Some(raw.conditions),
             fields,
             set_aside: None,
+            is_settled: settled,
             // At least a second, so that no plugin can spin the host.
             requeue_after: raw.requeue_after_seconds.map(|seconds| Duration::from_secs(seconds.max(1).into())),
         })

@@ -20,6 +20,7 @@ mod refusals;
 mod report;
 mod restore;
 mod runs;
+mod second_look;
 mod set_aside;
 mod state;
 mod stateful;
@@ -123,25 +124,10 @@ impl<E: Effects> Reconcile<'_, E> {
         failure.map_or(Ok(()), Err)?;
         let replaced = Some(&status).filter(|_| self.parent.resource_version != unreported.resource_version);
         self.render_again(&revision, is_complete && self.crossing.guarded.is_empty(), replaced).await;
+        if replaced.is_some() {
+            self.assess_again(&revision).await;
+        }
         Ok(())
-    }
-
-    /// Finds out whether what has been written changes the render. If not, a second reconcile would find nothing to do.
-    /// `replaced` is the earlier status, if another has been written.
-    async fn render_again(&mut self, revision: &Arc<LoadedRevision>, is_at_rest: bool, replaced: Option<&Value>) {
-        let Some(output) = self.output.clone() else { return };
-        // These get a second reconcile in any case.
-        if self.wrote_children && (!is_at_rest || revision.program.description.has_needs()) {
-            return;
-        }
-        // That there is a status at all counts for any output. An attachment's is never shown to the plugin.
-        let has_new_status = replaced.is_some_and(|status| !output.ignores_status || status.is_null())
-            && self.settings.follows_status
-            && self.tie.subject.is_none();
-        if (std::mem::take(&mut self.wrote_children) || has_new_status) && !output.is_settled {
-            let again = self.call(revision, "render", Program::render, self.observed()).await;
-            self.has_more |= !again.is_ok_and(|again| again.has_content_of(&output));
-        }
     }
 
     async fn serve(&mut self, revision: &Arc<LoadedRevision>, status: &Value) -> Result<Served, Stop> {
@@ -153,7 +139,9 @@ impl<E: Effects> Reconcile<'_, E> {
         // A subject may be selected again after its hook has run.
         let mut record = Record { finalized: false, ..Record::of(status) };
         let mut obstacles = self.carry_out(revision, &output, &mut record.receipts).await?;
-        let assessment = self.call(revision, "assess", Program::assess, self.judged_by(&output)).await;
+        let judged = self.judged_by(&output);
+        let assessment = self.call(revision, "assess", Program::assess, judged.clone()).await;
+        self.assessed = assessment.clone().ok().map(|said| (judged, said));
         if obstacles.is_written {
             let is_returning = self.crossing.returning_to(&revision.id).is_some();
             obstacles.failure =

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     backoff::Backoff,
-    guest::{observed::Observed, output::Output, program::Transcript, redact::Redactor},
+    guest::{assessment::Assessment, observed::Observed, output::Output, program::Transcript, redact::Redactor},
     k8s::{
         kind::{Address, Kind},
         object::{Live, Object},
@@ -31,7 +31,7 @@ pub struct Settings<'a> {
     pub backoff: Backoff,
     /// Whether a child waits for those that it comes after. A preview can't tell when they would be ready.
     pub keeps_order: bool,
-    /// Whether a render is shown the status that has just been written, as it is the children.
+    /// Whether the plugin is shown the status that has just been written, as it is the children.
     pub follows_status: bool,
     pub passage: &'a Passage,
 }
@@ -59,8 +59,10 @@ pub struct Outcome {
     pub output: Option<Arc<Output>>,
     /// The keys of the children that had to wait.
     pub waiting: Vec<String>,
-    /// Something was written that the render hasn't seen and may depend on, or there is more to write.
+    /// Something was written that the plugin hasn't seen and may depend on, or there is more to write.
     pub is_render_outdated: bool,
+    /// What `assess` was last shown after the writes, and what it said.
+    pub(crate) assessed: Option<(Observed, Assessment)>,
     /// What the parent stands for, if it is an attachment.
     pub subject: Option<Live>,
     /// Its revision doesn't select that, and nothing is left that the parent is needed for.
@@ -111,6 +113,8 @@ pub struct Reconcile<'a, E> {
     pub(super) is_unadmitted: bool,
     /// Something can be written once the status is stored.
     pub(super) has_more: bool,
+    /// As in the [`Outcome`].
+    pub(super) assessed: Option<(Observed, Assessment)>,
     /// What the plugin is given in the parent's place, on the way back to a revision that can't render its spec.
     pub(super) stand_in: Option<Arc<Object>>,
     pub(super) tie: Tie,
@@ -146,6 +150,7 @@ impl<'a, E: Effects> Reconcile<'a, E> {
             dropped: Vec::new(),
             is_unadmitted: false,
             has_more: false,
+            assessed: None,
             crossing: Crossing::default(),
             stand_in: None,
             tie: Tie::default(),
@@ -156,7 +161,7 @@ impl<'a, E: Effects> Reconcile<'a, E> {
 
     pub(super) fn end(self, end: End) -> Outcome {
         let live = self.live();
-        let Self { parent, needed, output, waiting, wrote_children, has_more, redactor, tie, .. } = self;
+        let Self { parent, needed, output, waiting, wrote_children, has_more, assessed, redactor, tie, .. } = self;
         let (is_render_outdated, is_detached) = (wrote_children || has_more, tie.is_undone && end == End::Done);
         Outcome {
             end,
@@ -166,6 +171,7 @@ impl<'a, E: Effects> Reconcile<'a, E> {
             output,
             waiting,
             is_render_outdated,
+            assessed,
             subject: tie.subject,
             is_detached,
             redactor,

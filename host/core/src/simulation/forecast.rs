@@ -4,11 +4,7 @@ use std::sync::Arc;
 
 use super::{Imagination, Simulation, StatusCheck, Store, Trace, Upstream};
 use crate::{
-    guest::{
-        observed::Observed,
-        output::Output,
-        program::{CallInput, Transcript},
-    },
+    guest::output::Output,
     k8s::{
         builtin::Type,
         conditions::{Health, Verdict},
@@ -130,17 +126,10 @@ impl<'a> Forecaster<'a> {
     }
 
     /// Where the output ignores the status, only `assess` could go on from it. Asking that is cheaper than a reconcile.
-    fn rests_with_new_status(&self, start: &Object, Outcome { parent, live, subject, output, .. }: &Outcome) -> bool {
-        let LoadedRevision { program, rules, .. } = &**self.revision;
-        let Some(output) = output.as_ref().filter(|output| output.ignores_status) else { return false };
-        if program.description.has_needs() || start.part("status").is_null() {
-            return false;
-        }
-        let observed =
-            &Observed { live: live.clone(), subject: subject.clone(), ..Observed::default() }.judged_by(output);
-        let status = parent.part("status");
-        program.assess(CallInput { parent, observed, rules }, &mut Transcript::default()).is_ok_and(|again| {
-            again.fields == plugin_fields(&status) && Some(again.verdict) == Verdict::of_status(&status)
-        })
+    fn rests_with_new_status(&self, start: &Object, outcome: &Outcome) -> bool {
+        outcome.output.as_ref().is_some_and(|output| output.ignores_status)
+            && !self.revision.program.description.has_needs()
+            && !start.part("status").is_null()
+            && (outcome.is_assessment_settled() || outcome.is_assessed_alike(self.revision))
     }
 }

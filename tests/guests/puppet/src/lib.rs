@@ -4,8 +4,9 @@
 //! (added for every parent, named after it), `describe` (a vice), `reads` (as `kinds`), `generates`, `finalizes`,
 //! `options`.
 //! Spec: `children`, `childless`, `catalog`, `status`, `requeue`, `log`, `reads`, `secrets`, `finalize` (children),
-//! `options` (the output's), and a vice in `render`, `assess` or `cleanup`. In a child, `<secret>` is the first secret,
-//! `<related>` the data read, and `<health>` how the children are doing.
+//! `options` (the output's), `assessOptions`, and a vice in `render`, `assess` or `cleanup`. In a child, `<secret>` is the
+//! first secret, `<related>` the data read, and `<health>` how the children are doing. In the status, `<observed>` is the
+//! generation that the parent's own gives.
 
 use std::{
     hint::black_box,
@@ -209,15 +210,15 @@ impl Guest for Puppet {
         let parent = parse(&input.parent)?;
         let spec = &parent["spec"];
         indulge(&spec["assess"], "")?;
-        let judged = judge(&input, |_| true)?;
+        let (judged, observed) = (judge(&input, |_| true)?, parent["status"]["observedGeneration"].to_string());
         Ok(wit::Assessment {
             parent: judged.verdict,
             children: judged.children.into_iter().map(|(key, verdict)| wit::ChildVerdict { key, verdict }).collect(),
             idle: judged.idle,
             conditions: Vec::new(),
-            status: spec.get("status").map(Value::to_string),
+            status: spec.get("status").map(|status| status.to_string().replace("<observed>", &observed)),
             requeue_after_seconds: spec["requeue"].as_u64().map(|seconds| seconds as u32),
-            options: None,
+            options: spec.get("assessOptions").map(Value::to_string),
         })
     }
 }

@@ -1,0 +1,58 @@
+//! Whether what a reconcile has written changes what the plugin says. If not, a second one would find nothing to do.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Effects, LoadedRevision, Outcome, Reconcile};
+use crate::guest::program::{CallInput, Program, Transcript};
+
+impl<E: Effects> Reconcile<'_, E> {
+    /// `replaced` is the earlier status, if another has been written.
+    pub(super) async fn render_again(
+        &mut self,
+        revision: &Arc<LoadedRevision>,
+        is_at_rest: bool,
+        replaced: Option<&Value>,
+    ) {
+        let Some(output) = self.output.clone() else { return };
+        // These get a second reconcile in any case.
+        if self.wrote_children && (!is_at_rest || revision.program.description.has_needs()) {
+            return;
+        }
+        // That there is a status at all counts for any output. An attachment's is never shown to the plugin.
+        let has_new_status = replaced.is_some_and(|status| !output.ignores_status || status.is_null())
+            && self.settings.follows_status
+            && self.tie.subject.is_none();
+        if (std::mem::take(&mut self.wrote_children) || has_new_status) && !output.is_settled {
+            let again = self.call(revision, "render", Program::render, self.observed()).await;
+            self.has_more |= !again.is_ok_and(|again| again.has_content_of(&output));
+        }
+    }
+
+    /// Shows `assess` the status that it has just given. One that has asked for a delay goes on after that.
+    pub(super) async fn assess_again(&mut self, revision: &Arc<LoadedRevision>) {
+        if !self.settings.follows_status || self.tie.subject.is_some() || self.wrote_children || self.has_more {
+            return;
+        }
+        let open = self.assessed.take_if(|(_, said)| !said.is_settled && said.requeue_after.is_none());
+        let Some((observed, said)) = open else { return };
+        let again = self.call(revision, "assess", Program::assess, observed).await;
+        self.has_more = !again.is_ok_and(|again| again == said);
+    }
+}
+
+impl Outcome {
+    /// Whether `assess` has said that it wouldn't go on from the status that it gave.
+    pub fn is_assessment_settled(&self) -> bool {
+        self.assessed.as_ref().is_some_and(|(_, said)| said.is_settled)
+    }
+
+    /// Asks `assess` whether it really wouldn't.
+    pub fn is_assessed_alike(&self, LoadedRevision { program, rules, .. }: &LoadedRevision) -> bool {
+        self.assessed.as_ref().is_some_and(|(observed, said)| {
+            let input = CallInput { parent: &self.parent, observed, rules };
+            program.assess(input, &mut Transcript::default()).is_ok_and(|again| again == *said)
+        })
+    }
+}
