@@ -113,7 +113,7 @@ pub fn next_step(parent: &Object, kind: &Kind, tree: Option<&Tree>) -> Option<St
         }
         ("deleting", _) => "Wait. If it stays, do what its message says.".into(),
         (_, "NotYetObserved") => {
-            "Wait a moment. If this stays, tell the platform team: Operon is down, or has been paused.".into()
+            "Wait a moment. If this stays, tell the platform team: Operon is down, has been paused, or can't write the status.".into()
         }
         (_, "InvalidSpec" | "ChildRejected" | "ImmutableField") => {
             "Correct the spec, and check the file with `operon diff -f` before you apply it.".into()

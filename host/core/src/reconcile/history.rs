@@ -14,6 +14,8 @@ pub struct History {
     pub due: Option<Instant>,
     /// Jobs that were deleted after they had ended, as they last were.
     pub departed: Vec<Arc<Object>>,
+    /// The last status couldn't be stored, and an Event has said so.
+    pub(super) is_status_stuck: bool,
     /// A hash of the parent's labels and annotations when a child was last written.
     marks: u64,
     contests: Vec<Contest>,

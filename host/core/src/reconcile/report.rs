@@ -18,21 +18,29 @@ use crate::{
 };
 
 impl<E: Effects> Reconcile<'_, E> {
-    /// If the CRD refuses the plugin's part of the status, that is reported in its place.
+    /// If the CRD or a policy refuses the plugin's part of the status, that is reported in its place.
     pub(super) async fn report(&mut self, mut report: Report, status: &Value) -> Result<(), Stop> {
         let (generation, now) = (self.parent.generation, self.time());
         report.record.costly = self.effects.is_costly(report.record.costly);
         let mut outcome = self.write_status(report.merge(status, generation, &now)).await;
+        let mut refusal = None;
         if let Err(Stop::With(End::Failed(problem))) = &outcome
-            && problem.reason == Reason::InvalidOutput
+            && matches!(problem.reason, Reason::InvalidOutput | Reason::Forbidden)
         {
             report = Report { verdict: problem.clone().into(), assessment: None, ..report };
-            outcome = self.write_status(report.merge(status, generation, &now)).await.and(outcome);
-        } else if outcome.is_err() {
-            return outcome;
+            refusal = Some(problem.clone());
+            outcome = self.write_status(report.merge(status, generation, &now)).await;
         }
+        // The status can't say that it is stuck.
+        if let Err(Stop::With(End::Failed(problem))) = &outcome
+            && !std::mem::replace(&mut self.history.is_status_stuck, true)
+        {
+            self.warn(problem.reason.as_str(), &problem.message);
+        }
+        outcome?;
+        self.history.is_status_stuck = false;
         self.announce(&report, status);
-        outcome
+        Ok(refusal.map_or(Ok(()), Err)?)
     }
 
     pub(super) async fn report_pause(&mut self, status: &Value) -> Result<(), Stop> {
@@ -51,6 +59,8 @@ impl<E: Effects> Reconcile<'_, E> {
         let Some(status) = status else { return Ok(()) };
         let (kind, seen) = (self.settings.parent_kind, self.parent.clone());
         self.write_parent(Request::Status { kind, seen: &seen, status: &status }, |error| match error.meaning() {
+            // A policy or a webhook chooses its own code, and by default one that says "invalid".
+            _ if error.is_admissions() => Problem { reason: Reason::Forbidden, ..error.problem("write the status") },
             Meaning::Invalid => {
                 Problem::new(Reason::InvalidOutput, format!("the status from assess doesn't fit the CRD: {error}"))
             }
