@@ -22,6 +22,7 @@ mod layout;
 mod moving;
 mod offline;
 mod operating;
+mod own_status;
 mod plugins;
 mod previews;
 mod reach;

@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::harness::*;
 
-const THING: Kind = Kind::known("example.com/v1", "Thing", "things", true);
+pub const THING: Kind = Kind::known("example.com/v1", "Thing", "things", true);
 const CHANGES: u64 = 16;
 
 /// Has the Deployment `name` report one more ready pod at a time, and returns how many renders that took.
@@ -25,7 +25,7 @@ async fn renders_while_pods_come_up(world: &World, host: &Host, kind: &Kind, nam
     renders().await - before
 }
 
-fn workload(name: &str) -> String {
+pub fn workload(name: &str) -> String {
     format!(
         "apiVersion: apps/v1
 kind: Deployment
@@ -41,7 +41,7 @@ spec:
     )
 }
 
-fn note(name: &str, value: &str) -> String {
+pub fn note(name: &str, value: &str) -> String {
     format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name}\ndata:\n  ready: \"{value}\"\n")
 }
 
@@ -146,79 +146,4 @@ fn a_case_fails_on_an_assessment_that_says_it_is_settled_and_goes_on_from_its_st
         desk.write("case.json", json!({ "parent": { "spec": spec }, "expect": { "ready": true } }).to_string());
         assert_has(&desk.operon(&format!("test {puppet} case.json")).stdout, &[words]);
     }
-}
-
-/// With a CRD of its own, a template sees the whole parent. This one's status has the number `ready`.
-fn write_crd(world: &World) {
-    let status = json!({ "type": "object", "properties": { "ready": { "type": "integer" } } });
-    let schema = json!({ "type": "object", "properties": { "spec": { "type": "object" }, "status": status } });
-    let crd = json!({ "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "spec": {
-        "group": "example.com", "scope": "Namespaced", "names": { "kind": "Thing", "plural": "things" },
-        "versions": [{ "name": "v1", "served": true, "storage": true, "schema": { "openAPIV3Schema": schema } }],
-    } });
-    world.file("crd.json", crd.to_string());
-}
-
-#[tokio::test]
-async fn an_assessment_goes_on_from_the_parents_own_status_at_once() {
-    let (world, _host) = World::serving(&["--resync=1h", "--all-at-once"]).await;
-    write_crd(&world);
-    let own = "parent | dig('status.ready', 0)";
-    let mut config = json!({
-        "name": "things",
-        "api": { "crd": "crd.json" },
-        "children": { "note": { "template": note("{{ metadata.name }}", "0") } },
-    });
-    world.install("builtin:template", config.clone(), &["--wait"]).await.ok();
-    world.apply(&object(&THING, "shop", json!({ "spec": {} }))).await;
-    world.until(&THING, "shop", is_ready).await;
-    world.settled().await;
-
-    // The render stays the same until the last step, and no watch has anything to report.
-    config["status"] = json!({ "ready": { "value": format!("[({own}) + 1, 3] | min") } });
-    config["children"]["note"]["ready"] = format!("({own}) == 3").into();
-    config["children"]["last"] = json!({ "when": format!("({own}) == 3"), "template": note("last", "0") });
-    world.install("builtin:template", config, &["--wait"]).await.ok();
-    world.exists(&CONFIG_MAP, "last").await;
-    world.until(&THING, "shop", |thing| is_ready(thing) && thing["status"]["ready"] == 3).await;
-}
-
-#[tokio::test]
-async fn a_render_follows_the_parents_own_status_at_once_but_not_one_that_never_rests() {
-    let (world, host) = World::serving(&["--resync=1h", "--all-at-once"]).await;
-    write_crd(&world);
-    let (name, own) = ("{{ metadata.name }}", "parent | dig('status.ready', 0)");
-    let mut config = json!({
-        "name": "things",
-        "api": { "crd": "crd.json" },
-        "status": { "ready": { "value": "children | dig('workload.status.readyReplicas', 0)" } },
-        "children": { "workload": { "template": workload(name) }, "note": { "template": note(name, &format!("{{{{ {own} }}}}")) } },
-    });
-    world.install("builtin:template", config.clone(), &["--wait"]).await.ok();
-    world.apply(&object(&THING, "shop", json!({ "spec": {} }))).await;
-    let deployment = Name::of(&world.exists(&DEPLOYMENT, "shop").await);
-    world.settled_with(&[DEPLOYMENT]).await;
-    for ready in [2, 1] {
-        let status = json!({ "status": { "replicas": CHANGES, "readyReplicas": ready } });
-        world.api.merge_status(&DEPLOYMENT, &deployment, &status).await.unwrap();
-        world.until(&CONFIG_MAP, "shop", |note| text(&note["data"]["ready"]).parse() == Ok(ready)).await;
-    }
-
-    // A first status counts too, though the render had none to look at.
-    let mut late = config.clone();
-    for child in ["workload", "note"] {
-        late["children"][child]["when"] = "metadata.name == 'shop' or parent.status is defined".into();
-    }
-    world.install("builtin:template", late, &["--wait"]).await.ok();
-    world.apply(&object(&THING, "late", json!({ "spec": {} }))).await;
-    world.exists(&CONFIG_MAP, "late").await;
-
-    // No child is written for this counter, so no child's backoff slows it down.
-    config["status"]["ready"]["value"] = format!("({own}) + 1").into();
-    (config["catalog"], config["children"]["note"]["template"]) = (own.into(), note(name, "0").into());
-    world.install("builtin:template", config, &["--wait"]).await.ok();
-    world.until(&THING, "shop", |thing| thing["status"]["ready"].as_u64() > Some(3)).await;
-    world.settled().await;
-    let reconciles = host.metric("operon_reconciles_total", &["things"]).await;
-    assert!(reconciles < 100.0, "{reconciles} reconciles");
 }

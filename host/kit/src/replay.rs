@@ -240,8 +240,15 @@ impl Replay {
     fn settle(&self, start: Store, outcome: &mut Outcome) -> Store {
         let mut store = start.clone();
         if !store.is_parent_gone() {
-            let (last, trace);
+            let (mut last, mut trace);
             (last, store, trace) = self.simulate(store, &self.authority, |simulation| simulation.settle());
+            // A status that never rests has no end to expect, so it moves once in each step.
+            if last.is_status_moving {
+                (last, store, trace) = self.simulate(start.clone(), &self.authority, |simulation| {
+                    simulation.status_steps = 0;
+                    simulation.settle()
+                });
+            }
             // A child that is still waiting for another is checked too, so that a case needn't get as far as writing it.
             let children = trace.outputs.iter().flat_map(|output| &output.children);
             let mut refusals = children.map(|child| (child, self.authority.refusal(child, store.children())));

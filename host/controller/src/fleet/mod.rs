@@ -7,6 +7,7 @@ mod catalog_writer;
 mod complaints;
 mod cost;
 mod effects;
+mod pace;
 mod pod_checks;
 mod queue;
 mod related;

@@ -21,13 +21,11 @@ use operon_core::{
     reconcile::{Effects, End, History, LoadedRevision, Outcome, Passage, Reconcile, Serving, Settings, status},
 };
 
-use super::{Fleet, effects::ClusterEffects, queue::Cause};
+use super::{Fleet, effects::ClusterEffects, pace::Pace, queue::Cause};
 use crate::runtime::metrics::{by_plugin, by_plugin_and};
 
 /// Nothing watches another's object, so its removal has to be polled for.
 const CONFLICT_POLL: Duration = Duration::from_secs(15);
-/// A plugin that goes on from a status that never rests, as with a counter, is followed no further than this.
-const ECHOES: u8 = 4;
 
 /// What is remembered of a parent between turns. Losing it costs at most an early retry.
 #[derive(Default)]
@@ -39,8 +37,7 @@ pub struct Schedule {
     /// The last reconcile, under a passage with this hash, found nothing to do and read only what watches report.
     at_rest: Option<u64>,
     failures: u32,
-    /// How many reconciles in a row had no input but the host's own writes, and asked for another.
-    echoes: u8,
+    pace: Pace,
     /// The last reconcile failed, so only the end of its backoff or new input brings another.
     is_backing_off: bool,
     history: History,
@@ -105,7 +102,12 @@ impl Fleet {
             // An alert may take a count that stands still for a host that is stuck.
             let is_counted = cause == Cause::Resync && !schedule.is_backing_off;
             metrics.reconciles.get_or_create(&by_plugin(&self.plugin)).inc_by(is_counted.into());
+        } else if let Some(time) = schedule.pace.held_until().filter(|_| schedule.inputs == Some(given)) {
+            schedule.history.again_by(time);
         } else {
+            if schedule.inputs != Some(given) {
+                schedule.pace = Pace::default();
+            }
             let (started, mut effects) = (Instant::now(), ClusterEffects::new(self, name, watches));
             let is_listed = |revision: &&Arc<LoadedRevision>| {
                 let is_known = |kind: &Kind| effects.watch(kind).is_some() || !revision.rules.cluster.serves(kind);
@@ -118,15 +120,16 @@ impl Fleet {
                 manager: self.api.manager(),
                 backoff: self.shared.tuning.backoff,
                 keeps_order: true,
-                follows_status: schedule.echoes < ECHOES,
                 passage: &passage,
             };
             schedule.history.due = None;
+            let version = parent.resource_version.clone();
             let outcome =
                 Reconcile::new(&mut effects, &mut schedule.history, settings, serving, parent, children).run().await;
             effects.owner_kind_retry.into_iter().for_each(|time| schedule.history.again_by(time));
-            let is_echo = schedule.inputs == Some(given) && outcome.is_render_outdated;
-            schedule.echoes = if is_echo { schedule.echoes.saturating_add(1) } else { 0 };
+            if outcome.parent.resource_version != version {
+                schedule.pace.note_write();
+            }
             schedule.inputs = Some(inputs(&outcome.parent, &outcome.live));
             // The watch doesn't report the host's own writes. And those may have failed.
             let is_costly = effects.is_costly(false) || status::is_costly(&outcome.parent);
@@ -180,6 +183,9 @@ impl Fleet {
                 // The plugin may go on from the children and the status, so it gets to see what was just written.
                 if outcome.is_render_outdated {
                     schedule.history.again_in(Duration::ZERO);
+                }
+                if let Some(wait) = schedule.pace.next_step(outcome.is_status_moving, backoff) {
+                    schedule.history.again_in(wait);
                 }
                 return;
             }

@@ -36,6 +36,7 @@ pub use passage::{Exemption, Passage};
 pub(crate) use refusals::is_in_the_way;
 pub use restore::may_await_parent;
 pub use runs::end_of as end_of_job;
+pub use second_look::STATUS_STEPS;
 use serde_json::Value;
 use state::Stop;
 pub use state::{End, Outcome, Reconcile, Settings};

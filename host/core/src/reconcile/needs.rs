@@ -34,6 +34,7 @@ impl<E: Effects> Reconcile<'_, E> {
         let mut needs = Needs::default();
         if revision.program.description.has_needs() {
             needs = self.call(revision, "needs", Program::needs, Observed::default()).await?;
+            self.stated = needs.clone();
         }
         for _ in 0..ASKS {
             self.meet(revision, &needs).await?;

@@ -5,7 +5,14 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{Effects, LoadedRevision, Outcome, Reconcile};
-use crate::guest::program::{CallInput, Program, Transcript};
+use crate::guest::{
+    observed::Observed,
+    program::{CallInput, Program, Transcript},
+};
+
+/// How many times in a row a plugin may go on from its own status at once. One that never rests, as with a counter, is
+/// then slowed down by a host, and left there by a simulation.
+pub const STATUS_STEPS: u8 = 10;
 
 impl<E: Effects> Reconcile<'_, E> {
     /// `replaced` is the earlier status, if another has been written.
@@ -21,24 +28,33 @@ impl<E: Effects> Reconcile<'_, E> {
             return;
         }
         // That there is a status at all counts for any output. An attachment's is never shown to the plugin.
-        let has_new_status = replaced.is_some_and(|status| !output.ignores_status || status.is_null())
-            && self.settings.follows_status
-            && self.tie.subject.is_none();
-        if (std::mem::take(&mut self.wrote_children) || has_new_status) && !output.is_settled {
+        let has_new_status =
+            replaced.is_some_and(|status| !output.ignores_status || status.is_null()) && self.tie.subject.is_none();
+        let has_new_children = std::mem::take(&mut self.wrote_children);
+        if (has_new_children || has_new_status) && !output.is_settled {
             let again = self.call(revision, "render", Program::render, self.observed()).await;
-            self.has_more |= !again.is_ok_and(|again| again.has_content_of(&output));
+            let differs = !again.is_ok_and(|again| again.has_content_of(&output));
+            self.has_more |= differs && has_new_children;
+            self.is_status_moving = differs && !has_new_children;
         }
     }
 
-    /// Shows `assess` the status that it has just given. One that has asked for a delay goes on after that.
+    /// Shows the status that `assess` has just given to `needs`, which decides what it reads, and then to itself. One
+    /// that has asked for a delay goes on after that.
     pub(super) async fn assess_again(&mut self, revision: &Arc<LoadedRevision>) {
-        if !self.settings.follows_status || self.tie.subject.is_some() || self.wrote_children || self.has_more {
+        if self.tie.subject.is_some() || self.wrote_children || self.has_more || self.is_status_moving {
             return;
         }
         let open = self.assessed.take_if(|(_, said)| !said.is_settled && said.requeue_after.is_none());
         let Some((observed, said)) = open else { return };
-        let again = self.call(revision, "assess", Program::assess, observed).await;
-        self.has_more = !again.is_ok_and(|again| again == said);
+        if revision.program.description.has_needs() {
+            let again = self.call(revision, "needs", Program::needs, Observed::default()).await;
+            self.is_status_moving = !again.is_ok_and(|again| again == self.stated);
+        }
+        if !self.is_status_moving {
+            let again = self.call(revision, "assess", Program::assess, observed).await;
+            self.is_status_moving = !again.is_ok_and(|again| again == said);
+        }
     }
 }
 
@@ -48,7 +64,14 @@ impl Outcome {
         self.assessed.as_ref().is_some_and(|(_, said)| said.is_settled)
     }
 
-    /// Asks `assess` whether it really wouldn't.
+    /// Whether `assess` has asked for a delay, after which it would go on from the status that it gave.
+    pub(crate) fn goes_on_after_a_delay(&self, revision: &LoadedRevision) -> bool {
+        self.assessed.as_ref().is_some_and(|(_, said)| said.requeue_after.is_some() && !said.is_settled)
+            && self.subject.is_none()
+            && !self.is_assessed_alike(revision)
+    }
+
+    /// Asks `assess` whether it would say the same with that status.
     pub fn is_assessed_alike(&self, LoadedRevision { program, rules, .. }: &LoadedRevision) -> bool {
         self.assessed.as_ref().is_some_and(|(observed, said)| {
             let input = CallInput { parent: &self.parent, observed, rules };

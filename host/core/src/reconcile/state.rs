@@ -12,7 +12,9 @@ use super::{
 };
 use crate::{
     backoff::Backoff,
-    guest::{assessment::Assessment, observed::Observed, output::Output, program::Transcript, redact::Redactor},
+    guest::{
+        assessment::Assessment, needs::Needs, observed::Observed, output::Output, program::Transcript, redact::Redactor,
+    },
     k8s::{
         kind::{Address, Kind},
         object::{Live, Object},
@@ -31,8 +33,6 @@ pub struct Settings<'a> {
     pub backoff: Backoff,
     /// Whether a child waits for those that it comes after. A preview can't tell when they would be ready.
     pub keeps_order: bool,
-    /// Whether the plugin is shown the status that has just been written, as it is the children.
-    pub follows_status: bool,
     pub passage: &'a Passage,
 }
 
@@ -59,8 +59,10 @@ pub struct Outcome {
     pub output: Option<Arc<Output>>,
     /// The keys of the children that had to wait.
     pub waiting: Vec<String>,
-    /// Something was written that the plugin hasn't seen and may depend on, or there is more to write.
+    /// A child was written that the plugin hasn't seen and may depend on, or there is more to write.
     pub is_render_outdated: bool,
+    /// The plugin answers differently once it sees the status that has just been written.
+    pub is_status_moving: bool,
     /// What `assess` was last shown after the writes, and what it said.
     pub(crate) assessed: Option<(Observed, Assessment)>,
     /// What the parent stands for, if it is an attachment.
@@ -113,8 +115,11 @@ pub struct Reconcile<'a, E> {
     pub(super) is_unadmitted: bool,
     /// Something can be written once the status is stored.
     pub(super) has_more: bool,
-    /// As in the [`Outcome`].
+    /// These two as in the [`Outcome`].
+    pub(super) is_status_moving: bool,
     pub(super) assessed: Option<(Observed, Assessment)>,
+    /// What `needs` last said.
+    pub(super) stated: Needs,
     /// What the plugin is given in the parent's place, on the way back to a revision that can't render its spec.
     pub(super) stand_in: Option<Arc<Object>>,
     pub(super) tie: Tie,
@@ -150,7 +155,9 @@ impl<'a, E: Effects> Reconcile<'a, E> {
             dropped: Vec::new(),
             is_unadmitted: false,
             has_more: false,
+            is_status_moving: false,
             assessed: None,
+            stated: Needs::default(),
             crossing: Crossing::default(),
             stand_in: None,
             tie: Tie::default(),
@@ -171,6 +178,7 @@ impl<'a, E: Effects> Reconcile<'a, E> {
             output,
             waiting,
             is_render_outdated,
+            is_status_moving: self.is_status_moving,
             assessed,
             subject: tie.subject,
             is_detached,

@@ -11,14 +11,8 @@ use crate::{
         object::{Live, Object},
     },
     problem::Problem,
-    reconcile::{
-        End, LoadedRevision, Outcome,
-        status::{Record, plugin_fields},
-    },
+    reconcile::{End, LoadedRevision, status::Record},
 };
-
-/// How many steps a plugin may take by its status. One whose status never rests, as with a counter, is left there.
-const STATUS_ROUNDS: usize = 5;
 
 #[derive(Clone, Copy)]
 pub struct Forecaster<'a> {
@@ -106,15 +100,9 @@ impl<'a> Forecaster<'a> {
         let on = Record::of(&start.parent().part("status")).revision;
         simulation.passage.home = on.filter(|on| *on != self.revision.id);
         let mut outcome = simulation.settle();
-        // A render may read the parent's own status.
-        let own_fields = |parent: &Object| plugin_fields(&parent.part("status"));
-        let mut before = own_fields(start.parent());
-        for _ in 0..STATUS_ROUNDS {
-            let after = own_fields(&outcome.parent);
-            if outcome.end != End::Done || after == before || self.rests_with_new_status(start.parent(), &outcome) {
-                break;
-            }
-            (before, outcome) = (after, simulation.settle());
+        while outcome.end == End::Done && outcome.goes_on_after_a_delay(self.revision) && simulation.take_status_step()
+        {
+            outcome = simulation.settle();
         }
         let Simulation { store, mut trace, .. } = simulation;
         if let Some(mut trouble) = trace.trouble.take() {
@@ -123,13 +111,5 @@ impl<'a> Forecaster<'a> {
         }
         let failure = if let End::Failed(problem) = outcome.end { Some(problem) } else { None };
         Ok(Forecast { store, trace, failure, doubt: None })
-    }
-
-    /// Where the output ignores the status, only `assess` could go on from it. Asking that is cheaper than a reconcile.
-    fn rests_with_new_status(&self, start: &Object, outcome: &Outcome) -> bool {
-        outcome.output.as_ref().is_some_and(|output| output.ignores_status)
-            && !self.revision.program.description.has_needs()
-            && !start.part("status").is_null()
-            && (outcome.is_assessment_settled() || outcome.is_assessed_alike(self.revision))
     }
 }

@@ -33,7 +33,7 @@ use crate::{
         request::{DryRun, Request},
     },
     problem::{Problem, Reason},
-    reconcile::{End, History, LoadedRevision, Outcome, Passage, Reconcile, Serving, Settings},
+    reconcile::{End, History, LoadedRevision, Outcome, Passage, Reconcile, STATUS_STEPS, Serving, Settings},
 };
 
 pub use forecast::{Forecast, Forecaster};
@@ -112,6 +112,8 @@ pub struct Simulation<'a> {
     pub models: &'a [Live],
     /// For secrets that are yet to be generated. Any other gets a stand-in.
     pub secrets: Values,
+    /// How many more times the plugin may go on from the parent's own status.
+    pub status_steps: u8,
     pub trace: Trace,
     revision: Arc<LoadedRevision>,
     upstream: &'a dyn Upstream,
@@ -149,6 +151,7 @@ impl<'a> Simulation<'a> {
             passage: Passage { may_destroy: true, ..Passage::default() },
             models: &[],
             secrets: Values::new(),
+            status_steps: STATUS_STEPS,
             trace: Trace::default(),
             revision: revision.clone(),
             upstream,
@@ -179,8 +182,6 @@ impl<'a> Simulation<'a> {
             manager: &names::manager(&revision.rules.plugin),
             backoff: Backoff { first: Duration::ZERO, max: Duration::ZERO },
             keeps_order: self.keeps_order,
-            // A forecast goes through the statuses by itself, and a case takes one step at a time.
-            follows_status: false,
             passage: &self.passage.clone(),
         };
         let (serving, parent, children) =
@@ -197,7 +198,7 @@ impl<'a> Simulation<'a> {
         outcome
     }
 
-    /// Reconciles until no more children are written. A failure that comes with writes may be mended by them.
+    /// Reconciles until no more children are written, and the status rests or is out of steps. A failure that comes with writes may be mended by them.
     pub fn settle(&mut self) -> Outcome {
         let mut rounds = 1;
         loop {
@@ -206,7 +207,8 @@ impl<'a> Simulation<'a> {
             let written = &self.trace.writes[earlier..];
             let goes_on = match outcome.end {
                 _ if self.store.is_parent_gone() || self.trace.trouble.is_some() => false,
-                End::Done => outcome.is_render_outdated || written.iter().any(|write| write.after.is_none()),
+                End::Done if outcome.is_render_outdated || written.iter().any(|write| write.after.is_none()) => true,
+                End::Done => outcome.is_status_moving && self.take_status_step(),
                 _ => !written.is_empty(),
             };
             if !goes_on {
@@ -218,5 +220,10 @@ impl<'a> Simulation<'a> {
             }
             rounds += 1;
         }
+    }
+
+    /// Whether there was one left.
+    fn take_status_step(&mut self) -> bool {
+        self.status_steps.checked_sub(1).inspect(|left| self.status_steps = *left).is_some()
     }
 }
