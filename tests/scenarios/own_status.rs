@@ -155,6 +155,25 @@ async fn a_status_that_comes_back_through_what_the_plugin_reads_is_written_once_
     .await;
 }
 
+#[tokio::test]
+async fn steps_that_follow_edits_to_what_the_plugin_reads_bring_no_backoff() {
+    let page = "(related.page | dig('metadata.labels.n', 0) | int)";
+    let config = things(json!({
+        "status": { "ready": { "value": page } },
+        "reads": { "page": { "apiVersion": "v1", "kind": "ConfigMap", "name": "'page'" } },
+        "children": { "note": { "ready": format!("{OWN} == {page}") } },
+    }));
+    let (world, host) = serving_shop(&["--backoff=5m"], config).await;
+    world.apply(&config_map("page", "")).await;
+    world.settled_with(&[CONFIG_MAP]).await;
+    for n in 1..=80 {
+        world.patch(&CONFIG_MAP, "page", json!({ "metadata": { "labels": { "n": n.to_string() } } })).await;
+        let_pass(0.2).await;
+    }
+    world.until(&THING, "shop", |thing| is_ready(thing) && thing["status"]["ready"] == 80).await;
+    assert!(!host.log().contains("Further steps back off"), "{}", host.log());
+}
+
 #[test]
 fn a_case_is_judged_where_the_status_rests_and_one_that_never_does_moves_once_a_step() {
     let desk = Desk::new();
@@ -210,13 +229,16 @@ async fn a_policy_that_refuses_the_status_for_a_while_doesnt_fail_the_revision()
 }
 
 #[tokio::test]
-async fn a_status_that_cant_be_written_at_all_is_announced_once() {
+async fn a_status_that_cant_be_written_at_all_is_announced_once_and_a_rollout_points_to_that() {
     let (world, host) = serving_shop(&["--backoff=100ms"], things(json!({}))).await;
     restrict_status(&world, "false").await;
     world.apply(&object(&THING, "mute", json!({ "spec": {} }))).await;
     assert_has(&world.event("mute", "Forbidden").await, &["can't write the status", "not today"]);
     host.metric_reaches("operon_reconcile_errors_total", &["things", "Forbidden"], 4.0).await;
     assert_eq!(host.log().matches("Forbidden: can't write").count(), 1, "{}", host.log());
+    let changed = things(json!({ "children": { "note": { "template": note("{{ metadata.name }}", "1") } } }));
+    let said = world.install("builtin:template", changed, &["--wait", "--set=rollout.deadline=3s"]).await.failed();
+    assert_has(&said, &["default/shop (not Ready after 3s. Its status is still from before"]);
     world.k("delete validatingadmissionpolicy statuses").await;
     world.until(&THING, "mute", is_ready).await;
 }

@@ -12,13 +12,18 @@ const SPACING: Duration = Duration::from_secs(1);
 pub struct Pace {
     /// How many times in a row the plugin has gone on from its own status.
     steps: u8,
+    /// A hash of the versions of what it read in those.
+    read: u64,
     writes: u8,
     next_write: Option<Instant>,
 }
 
 impl Pace {
     /// How long to wait before the plugin sees the status that it has just given, if it would go on from that.
-    pub fn next_step(&mut self, is_moving: bool, backoff: Backoff) -> Option<Duration> {
+    pub fn next_step(&mut self, is_moving: bool, read: u64, backoff: Backoff) -> Option<Duration> {
+        if std::mem::replace(&mut self.read, read) != read {
+            self.steps = 0;
+        }
         self.steps = if is_moving { self.steps.saturating_add(1) } else { 0 };
         let excess = self.steps.saturating_sub(STATUS_STEPS);
         if excess == 1 {

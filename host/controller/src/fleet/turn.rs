@@ -184,7 +184,9 @@ impl Fleet {
                 if outcome.is_render_outdated {
                     schedule.history.again_in(Duration::ZERO);
                 }
-                if let Some(wait) = schedule.pace.next_step(outcome.is_status_moving, backoff) {
+                let related = outcome.needed.iter().flat_map(|needed| &needed.related).flat_map(|(_, found)| found);
+                let read = versions(related.map(|live| &*live.object));
+                if let Some(wait) = schedule.pace.next_step(outcome.is_status_moving, read, backoff) {
                     schedule.history.again_in(wait);
                 }
                 return;
@@ -210,10 +212,8 @@ impl Fleet {
     /// Changes when anything that a reconcile reads does.
     fn inputs(&self, parent: &Object, live: &[Live], revision: Option<&Arc<LoadedRevision>>) -> u64 {
         let children =
-            live.iter().map(|live| &live.object).filter(|child| child.belongs_to(parent, &self.parents.kind));
-        let children =
-            children.fold(0, |sum: u64, child| sum.wrapping_add(hash((&child.uid, &child.resource_version))));
-        hash((intent(parent, revision), &parent.resource_version, children))
+            live.iter().map(|live| &*live.object).filter(|child| child.belongs_to(parent, &self.parents.kind));
+        hash((intent(parent, revision), &parent.resource_version, versions(children)))
     }
 }
 
@@ -223,6 +223,11 @@ fn intent(parent: &Object, revision: Option<&Arc<LoadedRevision>>) -> u64 {
         (&revision.id, Arc::as_ptr(&revision.program), &revision.rules.grants, &revision.rules.cluster)
     });
     hash((&parent.uid, parent.generation, revision))
+}
+
+/// Changes when any of the objects does, and not with their order.
+fn versions<'a>(objects: impl Iterator<Item = &'a Object>) -> u64 {
+    objects.fold(0, |sum, object| sum.wrapping_add(hash((&object.uid, &object.resource_version))))
 }
 
 fn hash(value: impl Hash) -> u64 {

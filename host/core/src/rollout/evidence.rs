@@ -43,7 +43,9 @@ pub fn weigh(member: &Member, role: &Role, rollout: &Rollout, clock: &mut Clock,
     clock.observe(is_ready, member, now, policy);
 
     let is_owners = has_left || !member.has_spec_of(role) || clock.identity != member.identity;
-    let expiry = clock.expiry(now, policy).map(|why| format!("{why}. {}", member.why));
+    let is_stale = !is_reported && member.health == Health::Ready;
+    let said = if is_stale { "Its status is still from before: see its Events" } else { &member.why };
+    let expiry = clock.expiry(now, policy).map(|why| format!("{why}. {said}"));
     let baked = clock.end_of_bake(policy).filter(|end| now >= *end);
     let is_baked = baked.is_some() && !input.frozen && expiry.is_none();
     let is_checked = !policy.checks.is_empty() && role.owes_proof();
