@@ -396,6 +396,19 @@ impl World {
         eventually("the catalog", async || when(self.catalog().await, |catalog| catalog.keys().eq(keys))).await;
     }
 
+    /// Has an admission policy say "not today" to an operation, unless `allowed` holds. It takes a moment to apply.
+    pub async fn restrict(&self, name: &str, (resource, operation): (&str, &str), allowed: &str) {
+        let (api_version, metadata) = ("admissionregistration.k8s.io/v1", json!({ "name": name }));
+        let rule =
+            json!({ "apiGroups": ["*"], "apiVersions": ["*"], "resources": [resource], "operations": [operation] });
+        let validation = json!({ "expression": allowed, "message": "not today" });
+        let policy = json!({ "matchConstraints": { "resourceRules": [rule] }, "validations": [validation] });
+        let binding = json!({ "policyName": name, "validationActions": ["Deny"] });
+        for (kind, spec) in [("ValidatingAdmissionPolicy", policy), ("ValidatingAdmissionPolicyBinding", binding)] {
+            self.apply(&json!({ "apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec })).await;
+        }
+    }
+
     /// Waits for an Event with this reason about the object of this name, and returns its message.
     pub async fn event(&self, about: &str, reason: &str) -> String {
         eventually(&format!("a {reason} Event"), async || {

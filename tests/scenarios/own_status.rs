@@ -194,15 +194,7 @@ fn a_case_is_judged_where_the_status_rests_and_one_that_never_does_moves_once_a_
 
 /// Has an admission policy deny each status of a Thing but those that `allowed` holds for.
 async fn restrict_status(world: &World, allowed: &str) {
-    let (api_version, metadata) = ("admissionregistration.k8s.io/v1", json!({ "name": "statuses" }));
-    let rule =
-        json!({ "apiGroups": ["*"], "apiVersions": ["*"], "resources": ["things/status"], "operations": ["UPDATE"] });
-    let validation = json!({ "expression": allowed, "message": "not today" });
-    let policy = json!({ "matchConstraints": { "resourceRules": [rule] }, "validations": [validation] });
-    let binding = json!({ "policyName": "statuses", "validationActions": ["Deny"] });
-    for (kind, spec) in [("ValidatingAdmissionPolicy", policy), ("ValidatingAdmissionPolicyBinding", binding)] {
-        world.apply(&json!({ "apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec })).await;
-    }
+    world.restrict("statuses", ("things/status", "UPDATE"), allowed).await;
     let probe = r#"patch thing shop --subresource=status --dry-run=server --type=merge -p {"status":{"ready":1}}"#;
     let probe = Vec::from_iter(probe.split(' '));
     eventually("the policy to hold", async || {

@@ -154,12 +154,7 @@ async fn an_immutable_change_recreates_only_where_allowed_and_only_for_that_reas
 
 /// Has an admission policy deny an operation, waits until it denies `probe`, and returns the policy's name.
 async fn forbid(world: &World, resource: &str, operation: &str, probe: &Value) -> String {
-    let (api_version, metadata) = ("admissionregistration.k8s.io/v1", json!({ "name": resource }));
-    let rule = json!({ "apiGroups": ["*"], "apiVersions": ["*"], "resources": [resource], "operations": [operation] });
-    let policy = json!({ "matchConstraints": { "resourceRules": [rule] }, "validations": [{ "expression": "false", "message": "not today" }] });
-    world.apply(&json!({ "apiVersion": api_version, "kind": "ValidatingAdmissionPolicy", "metadata": metadata, "spec": policy })).await;
-    let binding = json!({ "policyName": resource, "validationActions": ["Deny"] });
-    world.apply(&json!({ "apiVersion": api_version, "kind": "ValidatingAdmissionPolicyBinding", "metadata": metadata, "spec": binding })).await;
+    world.restrict(resource, (resource, operation), "false").await;
     eventually("the policy to hold", async || {
         when(world.api.try_create(&kind_of(probe), probe).await.is_err(), |denied| *denied)
     })

@@ -98,16 +98,16 @@ impl Fleet {
         // Each step of a rollout has another serial number, which matters only to the parents that it moves.
         let terms = hash(Passage { serial: 0, ..passage.clone() });
         let given = inputs(&parent, &children);
+        if schedule.inputs != Some(given) {
+            schedule.pace = Pace::default();
+        }
         if schedule.can_skip(given, terms, cause) {
             // An alert may take a count that stands still for a host that is stuck.
             let is_counted = cause == Cause::Resync && !schedule.is_backing_off;
             metrics.reconciles.get_or_create(&by_plugin(&self.plugin)).inc_by(is_counted.into());
-        } else if let Some(time) = schedule.pace.held_until().filter(|_| schedule.inputs == Some(given)) {
+        } else if let Some(time) = schedule.pace.held_until() {
             schedule.history.again_by(time);
         } else {
-            if schedule.inputs != Some(given) {
-                schedule.pace = Pace::default();
-            }
             let (started, mut effects) = (Instant::now(), ClusterEffects::new(self, name, watches));
             let is_listed = |revision: &&Arc<LoadedRevision>| {
                 let is_known = |kind: &Kind| effects.watch(kind).is_some() || !revision.rules.cluster.serves(kind);

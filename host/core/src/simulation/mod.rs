@@ -198,7 +198,8 @@ impl<'a> Simulation<'a> {
         outcome
     }
 
-    /// Reconciles until no more children are written, and the status rests or is out of steps. A failure that comes with writes may be mended by them.
+    /// Reconciles until no more children are written, and the status rests or is out of steps. A failure that comes
+    /// with writes may be mended by them.
     pub fn settle(&mut self) -> Outcome {
         let mut rounds = 1;
         loop {
