@@ -1,6 +1,9 @@
 //! The cluster's kinds, as anyone who may log in can learn them: from discovery and the OpenAPI documents.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result, bail};
 use futures::{StreamExt, stream};
@@ -15,6 +18,9 @@ use serde_json::{Value, json};
 
 /// How many requests are under way at once.
 pub(crate) const AT_ONCE: usize = 16;
+
+/// The API server looks for new schemas to publish once a second. An API behind it may never have one.
+const SCHEMA_PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Kinds(Vec<Known>);
 
@@ -103,35 +109,48 @@ impl Kinds {
                 .iter()
                 .any(|review| review["incomplete"] == true || items(&review["resourceRules"]).iter().any(allows))
         };
-        let listable = served(api, self.preferred().filter(|kind| kind.namespaced && may("list", kind))).await?;
+        let listable = schemas_of(api, self.preferred().filter(|kind| kind.namespaced && may("list", kind))).await?;
         Ok(listable
             .into_iter()
+            .filter_map(served_crd)
             .map(|crd| (may("update", &crd.kind), crd))
             .map(|(may_write, crd)| (crd, may_write))
             .collect())
     }
 }
 
-/// Those of the kinds that Operon serves, each as a CRD with only that version.
+/// Those of the kinds that Operon serves, each as a CRD with only that version. It waits for the schema of one that is new.
 pub async fn served(api: &Api, kinds: impl Iterator<Item = &Kind>) -> Result<Vec<Crd>> {
+    let (kinds, started) = (Vec::from_iter(kinds), Instant::now());
+    loop {
+        let schemas = schemas_of(api, kinds.iter().copied()).await?;
+        if schemas.iter().all(|(_, schema)| schema.is_some()) || started.elapsed() > SCHEMA_PATIENCE {
+            return Ok(schemas.into_iter().filter_map(served_crd).collect());
+        }
+        tokio::time::sleep(SCHEMA_PATIENCE / 20).await;
+    }
+}
+
+/// Each custom kind among these, with its schema if the API server has published one.
+async fn schemas_of<'a>(api: &Api, kinds: impl Iterator<Item = &'a Kind>) -> Result<Vec<(&'a Kind, Option<Value>)>> {
     let is_custom = |kind: &&Kind| Type::of(&json!({ "apiVersion": kind.api_version, "kind": kind.name })).is_custom();
     let (kinds, mut found) = (Vec::from_iter(kinds.filter(is_custom)), Vec::new());
     for version in BTreeSet::from_iter(kinds.iter().map(|kind| &kind.api_version)) {
         let document = match api.get_path(&format!("/openapi/v3/apis/{version}")).await {
-            Err(error) if error.is_not_found() => continue,
+            Err(error) if error.is_not_found() => Value::Null,
             document => document.with_context(|| format!("can't read the schemas of {version}"))?,
         };
-        found.extend(
-            kinds.iter().filter(|kind| kind.api_version == *version).filter_map(|kind| crd_in(&document, kind)),
-        );
+        for kind in kinds.iter().filter(|kind| kind.api_version == *version) {
+            let identity = json!([{ "group": kind.group(), "version": kind.version(), "kind": kind.name }]);
+            let mut schemas = members(&document["components"]["schemas"]).map(|(_, schema)| schema);
+            found.push((*kind, schemas.find(|schema| schema["x-kubernetes-group-version-kind"] == identity).cloned()));
+        }
     }
     Ok(found)
 }
 
-fn crd_in(document: &Value, kind: &Kind) -> Option<Crd> {
-    let identity = json!([{ "group": kind.group(), "version": kind.version(), "kind": kind.name }]);
-    let mut schemas = members(&document["components"]["schemas"]).map(|(_, schema)| schema);
-    let mut schema = schemas.find(|schema| schema["x-kubernetes-group-version-kind"] == identity)?.clone();
+fn served_crd((kind, schema): (&Kind, Option<Value>)) -> Option<Crd> {
+    let mut schema = schema?;
     // The host adds this to each kind that it serves.
     schema.pointer("/properties/status/properties/operon")?;
     schema["properties"]["metadata"] = json!({ "type": "object" });

@@ -169,3 +169,24 @@ async fn diff_tells_of_hooks_quotas_clashes_and_pauses_and_of_no_restart_where_n
     assert_has(&diff(&[app("shop/idle", json!({}))]).await, &["it is being deleted"]);
     assert_has(&editor.operon("status dotnetapp/idle -n shop").await.ok(), &["example.com/slow"]);
 }
+
+#[tokio::test]
+async fn a_kind_is_known_as_served_as_soon_as_discovery_has_it() {
+    let world = World::bare().await;
+    // The API server's schemas lag by anything up to a second, so one kind alone might come in time.
+    for group in ["a.example.com", "b.example.com", "c.example.com", "d.example.com"] {
+        let status = json!({ "type": "object", "properties": { "operon": { "type": "object" } } });
+        let schema = json!({ "type": "object", "properties": { "status": status } });
+        let spec = json!({
+            "group": group, "scope": "Namespaced", "names": { "kind": "Thing", "plural": "things" },
+            "versions": [{ "name": "v1", "served": true, "storage": true, "schema": { "openAPIV3Schema": schema } }],
+        });
+        let metadata = json!({ "name": format!("things.{group}") });
+        let crd =
+            json!({ "apiVersion": Kind::CRD.api_version, "kind": Kind::CRD.name, "metadata": metadata, "spec": spec });
+        world.api.create(&Kind::CRD, &crd).await.unwrap();
+        let status = async || world.operon(&["status", &format!("things.{group}/web")]).await.failed();
+        let said = eventually("discovery", async || when(status().await, |said| !said.contains("has no kind"))).await;
+        assert_has(&said, &["there is no Thing default/web"]);
+    }
+}

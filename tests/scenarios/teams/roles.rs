@@ -33,9 +33,6 @@ async fn a_kind_joins_the_usual_roles_and_one_that_reaches_further_only_by_the_a
     assert!(!installed.stderr.contains("selfService"), "{}", installed.stderr);
     assert_has(&installed.ok(), &["+ edit    sites.web.operon.dev: create", "+ view    sites.web.operon.dev: get"]);
     world.comes_to(&editor, "yes", "create sites -n shop").await;
-    // An editor's commands know a served kind by its schema, which the API server publishes a little after the kind.
-    let explain = async || when(world.kubectl(&["explain", "sites"]).await.stdout, |said| said.contains("FIELDS"));
-    eventually("the schema", explain).await;
 
     world.patch(&Kind::PLUGIN, "site", json!({ "spec": { "grants": { "namespaces": ["*"] } } })).await;
     assert_has(&world.event("site", "OpenToEditors").await, &["operon grant site"]);
