@@ -138,6 +138,23 @@ async fn what_is_read_follows_the_parents_own_status() {
 }
 
 #[tokio::test]
+async fn a_preview_follows_what_is_read_past_a_delay() {
+    let (world, _host) = World::serving(&[]).await;
+    world.install_puppet(json!({ "reads": [["v1", "ConfigMap", "configmaps", true]] })).await;
+    for (name, value) in [("page-1", "first"), ("page-2", "second")] {
+        world.apply(&config_map(name, value)).await;
+    }
+    let reads = json!({ "reads": [{ "kind": "ConfigMap", "name": "page-<observed>" }] });
+    let mut spec = merged(with_children(&[config_map("seen", "<related>")]), reads);
+    world.apply(&puppet("p", spec.clone())).await;
+    world.until(&CONFIG_MAP, "seen", |seen| seen["data"]["key"] == "first").await;
+
+    spec["requeue"] = 3600.into();
+    let edit = world.file("edit.json", puppet("p", spec).to_string());
+    assert_has(&world.operon(&["diff", "-f", &edit]).await.stdout, &["first → second"]);
+}
+
+#[tokio::test]
 async fn a_status_that_comes_back_through_what_the_plugin_reads_is_written_once_a_second_at_most() {
     let config = things(json!({
         "status": { "ready": { "value": "(related.itself | dig('status.ready', 0)) + 1" } },

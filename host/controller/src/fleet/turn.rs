@@ -120,6 +120,7 @@ impl Fleet {
                 manager: self.api.manager(),
                 backoff: self.shared.tuning.backoff,
                 keeps_order: true,
+                skips_delays: false,
                 passage: &passage,
             };
             schedule.history.due = None;

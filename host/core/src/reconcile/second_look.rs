@@ -45,7 +45,9 @@ impl<E: Effects> Reconcile<'_, E> {
         if self.tie.subject.is_some() || self.wrote_children || self.has_more || self.is_status_moving {
             return;
         }
-        let open = self.assessed.take_if(|(_, said)| !said.is_settled && said.requeue_after.is_none());
+        let skips_delays = self.settings.skips_delays;
+        let open =
+            self.assessed.take_if(|(_, said)| !said.is_settled && (skips_delays || said.requeue_after.is_none()));
         let Some((observed, said)) = open else { return };
         if revision.program.description.has_needs() {
             let again = self.call(revision, "needs", Program::needs, Observed::default()).await;
@@ -62,13 +64,6 @@ impl Outcome {
     /// Whether `assess` has said that it wouldn't go on from the status that it gave.
     pub fn is_assessment_settled(&self) -> bool {
         self.assessed.as_ref().is_some_and(|(_, said)| said.is_settled)
-    }
-
-    /// Whether `assess` has asked for a delay, after which it would go on from the status that it gave.
-    pub(crate) fn goes_on_after_a_delay(&self, revision: &LoadedRevision) -> bool {
-        self.assessed.as_ref().is_some_and(|(_, said)| said.requeue_after.is_some() && !said.is_settled)
-            && self.subject.is_none()
-            && !self.is_assessed_alike(revision)
     }
 
     /// Asks `assess` whether it would say the same with that status.

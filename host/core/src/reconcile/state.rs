@@ -33,6 +33,8 @@ pub struct Settings<'a> {
     pub backoff: Backoff,
     /// Whether a child waits for those that it comes after. A preview can't tell when they would be ready.
     pub keeps_order: bool,
+    /// Whether a delay that `assess` asks for is over at once. A preview is of where the parent ends up.
+    pub skips_delays: bool,
     pub passage: &'a Passage,
 }
 

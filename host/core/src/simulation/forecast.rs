@@ -99,11 +99,7 @@ impl<'a> Forecaster<'a> {
         // A forecast is of a revision that is being tried, even where the parent has been on it before.
         let on = Record::of(&start.parent().part("status")).revision;
         simulation.passage.home = on.filter(|on| *on != self.revision.id);
-        let mut outcome = simulation.settle();
-        while outcome.end == End::Done && outcome.goes_on_after_a_delay(self.revision) && simulation.take_status_step()
-        {
-            outcome = simulation.settle();
-        }
+        let outcome = simulation.settle();
         let Simulation { store, mut trace, .. } = simulation;
         if let Some(mut trouble) = trace.trouble.take() {
             trace.redactor.scrub(&mut trouble.message);

@@ -182,6 +182,7 @@ impl<'a> Simulation<'a> {
             manager: &names::manager(&revision.rules.plugin),
             backoff: Backoff { first: Duration::ZERO, max: Duration::ZERO },
             keeps_order: self.keeps_order,
+            skips_delays: self.imagination.is_some(),
             passage: &self.passage.clone(),
         };
         let (serving, parent, children) =

@@ -5,8 +5,8 @@
 //! `options`.
 //! Spec: `children`, `childless`, `catalog`, `status`, `requeue`, `log`, `reads`, `secrets`, `finalize` (children),
 //! `options` (the output's), `assessOptions`, and a vice in `render`, `assess` or `cleanup`. In a child, `<secret>` is the
-//! first secret, `<related>` the data read, and `<health>` how the children are doing. In the status, `<observed>` is the
-//! generation that the parent's own gives.
+//! first secret, `<related>` the data read, and `<health>` how the children are doing. In the status and in the name of
+//! a read, `<observed>` is the generation that the parent's own status gives.
 
 use std::{
     hint::black_box,
@@ -38,6 +38,10 @@ fn text(value: &Value) -> String {
 
 fn parse(json: &str) -> Result<Value, wit::Error> {
     serde_json::from_str(json).map_err(|error| wit::Error::Invalid(error.to_string()))
+}
+
+fn with_observed(text: &str, parent: &Value) -> String {
+    text.replace("<observed>", &parent["status"]["observedGeneration"].to_string())
 }
 
 fn descend(depth: u64) -> u64 {
@@ -210,13 +214,13 @@ impl Guest for Puppet {
         let parent = parse(&input.parent)?;
         let spec = &parent["spec"];
         indulge(&spec["assess"], "")?;
-        let (judged, observed) = (judge(&input, |_| true)?, parent["status"]["observedGeneration"].to_string());
+        let judged = judge(&input, |_| true)?;
         Ok(wit::Assessment {
             parent: judged.verdict,
             children: judged.children.into_iter().map(|(key, verdict)| wit::ChildVerdict { key, verdict }).collect(),
             idle: judged.idle,
             conditions: Vec::new(),
-            status: spec.get("status").map(|status| status.to_string().replace("<observed>", &observed)),
+            status: spec.get("status").map(|status| with_observed(&status.to_string(), &parent)),
             requeue_after_seconds: spec["requeue"].as_u64().map(|seconds| seconds as u32),
             options: spec.get("assessOptions").map(Value::to_string),
         })
@@ -225,7 +229,8 @@ impl Guest for Puppet {
 
 impl dependencies::Guest for Puppet {
     fn needs(parent: String, _: String, _: String) -> Result<dependencies::Requests, wit::Error> {
-        let spec = parse(&parent)?["spec"].take();
+        let parent = parse(&parent)?;
+        let spec = &parent["spec"];
         let object = |(at, read): (usize, &Value)| dependencies::ObjectRequest {
             key: at.to_string(),
             api_version: "v1".into(),
@@ -233,7 +238,7 @@ impl dependencies::Guest for Puppet {
             namespace: read.get("namespace").map(text),
             selection: match read.get("labels") {
                 Some(labels) => dependencies::Selection::Labels(text(labels)),
-                None => dependencies::Selection::Name(text(&read["name"])),
+                None => dependencies::Selection::Name(with_observed(&text(&read["name"]), &parent)),
             },
             options: None,
         };
