@@ -172,7 +172,7 @@ async fn diff_tells_of_hooks_quotas_clashes_and_pauses_and_of_no_restart_where_n
 
 #[tokio::test]
 async fn a_kind_is_known_as_served_as_soon_as_discovery_has_it() {
-    let world = World::bare().await;
+    let world = World::new().await;
     // The API server's schemas lag by anything up to a second, so one kind alone might come in time.
     for group in ["a.example.com", "b.example.com", "c.example.com", "d.example.com"] {
         let status = json!({ "type": "object", "properties": { "operon": { "type": "object" } } });
