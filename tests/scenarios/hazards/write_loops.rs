@@ -2,7 +2,10 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use http_body_util::BodyExt;
 use jiff::Timestamp;
 
-use crate::harness::{proxy, *};
+use crate::{
+    harness::{proxy, *},
+    spared::{THING, note, workload},
+};
 
 const OFTEN: &str = "--resync=200ms";
 
@@ -125,10 +128,13 @@ async fn an_autoscaler_aimed_at_the_parent_is_obeyed_every_time() {
 async fn a_plugin_that_renders_from_its_own_last_write_is_slowed_down() {
     let (world, _host) = World::serving(&["--backoff=1h", "--max-backoff=1h"]).await;
     world.install_puppet(json!({})).await;
-    let mut spec = with_children(&[config_map("c", "1")]);
-    spec["render"] = "restless".into();
-    world.apply(&puppet("p", spec)).await;
-    world.until(&PUPPET, "p", |puppet| condition(puppet, "Drifted").is_object()).await;
+    // Neither of two such children is news for the other.
+    for (name, children) in [("one", &["c"][..]), ("two", &["d", "e"])] {
+        let mut spec = with_children(&Vec::from_iter(children.iter().map(|name| config_map(name, "1"))));
+        spec["render"] = "restless".into();
+        world.apply(&puppet(name, spec)).await;
+        world.until(&PUPPET, name, |puppet| condition(puppet, "Drifted").is_object()).await;
+    }
     world.settled().await;
 }
 
@@ -179,4 +185,70 @@ async fn an_owners_many_edits_of_labels_are_no_fight() {
         world.patch(&PUPPET, "p", json!({ "metadata": { "labels": { "edit": number.to_string() } } })).await;
         world.until(&CONFIG_MAP, "c", |child| child["data"]["edit"] == *number.to_string()).await;
     }
+}
+
+/// The ConfigMap `note` must show each of twelve changes, where a backoff would let only five through.
+async fn assert_follows(world: &World, change: impl AsyncFn(u32)) {
+    for n in 1..=12 {
+        change(n).await;
+        world.until(&CONFIG_MAP, "note", |note| text(&note["data"]["ready"]).parse() == Ok(n)).await;
+    }
+}
+
+#[tokio::test]
+async fn a_child_that_follows_what_is_read_a_sibling_or_a_subject_isnt_taken_for_contested() {
+    let (world, host) = World::serving(&["--backoff=1h", "--max-backoff=1h", "--all-at-once"]).await;
+    let showing = |value: &str| json!({ "note": { "template": note("note", &format!("{{{{ {value} }}}}")) } });
+    let things = json!({
+        "name": "things",
+        "api": { "apiVersion": THING.api_version, "kind": THING.name },
+        "reads": { "page": { "apiVersion": "v1", "kind": "ConfigMap", "name": "'page'" } },
+        "children": merged(
+            showing("(children | dig('workload.status.replicas', 0)) or (related.page | dig('data.key', 0))"),
+            json!({ "workload": { "template": workload("shop") } }),
+        ),
+    });
+    world.install("builtin:template", things, &["--wait"]).await.ok();
+    world.apply(&object(&THING, "shop", json!({ "spec": {} }))).await;
+    let shop = Name::of(&world.exists(&DEPLOYMENT, "shop").await);
+    assert_follows(&world, async |n| drop(world.apply(&config_map("page", &n.to_string())).await)).await;
+    let report = async |n| world.api.merge_status(&DEPLOYMENT, &shop, &json!({ "status": { "replicas": n } })).await;
+    assert_follows(&world, async |n| drop(report(n).await.unwrap())).await;
+
+    world.delete(&THING, "shop").await;
+    world.goes(&THING, "shop").await;
+    world.k("delete configmap note --ignore-not-found").await;
+    let api = json!({ "apiVersion": "apps/v1", "kind": "Deployment", "attach": "noted" });
+    let notes = json!({ "name": "notes", "api": api, "children": showing("spec.replicas") });
+    world.install("builtin:template", notes, &["--wait"]).await.ok();
+    let noted = |n| json!({ "metadata": { "labels": { "noted": "" } }, "spec": { "replicas": n } });
+    assert_follows(&world, async |n| drop(world.apply(&merged(deployment("web", "a", json!({})), noted(n))).await)).await;
+    assert!(!host.log().contains("FieldContested"), "{}", host.log());
+}
+
+#[tokio::test]
+async fn two_parents_that_follow_each_others_children_write_each_once_a_second_at_most() {
+    let (world, _host) = World::serving(&["--backoff=1h", "--max-backoff=1h"]).await;
+    let next = "{{ (related.other | dig('data.ready', 0) | int) + 1 }}";
+    let things = json!({
+        "name": "things",
+        "api": { "apiVersion": THING.api_version, "kind": THING.name },
+        "reads": { "other": { "apiVersion": "v1", "kind": "ConfigMap", "name": "'a' if metadata.name == 'b' else 'b'" } },
+        "children": { "note": { "template": note("{{ metadata.name }}", next) } },
+    });
+    world.install("builtin:template", things, &["--wait"]).await.ok();
+    for name in ["a", "b"] {
+        world.apply(&object(&THING, name, json!({ "spec": {} }))).await;
+    }
+    world.until(&CONFIG_MAP, "a", |a| text(&a["data"]["ready"]).parse().is_ok_and(|n: u32| n > 14)).await;
+    // Someone else's change to a child starts a parent's own pace afresh, as a Deployment's status would.
+    let (started, since) = (Timestamp::now(), std::time::Instant::now());
+    for n in 0..30 {
+        for name in ["a", "b"] {
+            world.patch(&CONFIG_MAP, name, annotation("example.com/touched", &n.to_string())).await;
+        }
+        let_pass(0.1).await;
+    }
+    let writes = world.writes_since(started).iter().filter(|write| write.is_to_child() && write.succeeded()).count();
+    assert!(writes as u64 <= 2 * (since.elapsed().as_secs() + 2), "{writes} writes in {:?}", since.elapsed());
 }

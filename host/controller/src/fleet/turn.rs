@@ -1,13 +1,13 @@
 //! One parent's turn: whether it needs a reconcile, and when it is due again after that.
 
 use std::{
-    hash::{DefaultHasher, Hash, Hasher},
     sync::{Arc, atomic::Ordering},
     time::{Duration, Instant},
 };
 
 use operon_client::parents::children_of;
 use operon_core::{
+    digest::hash,
     guest::{
         attachment,
         entries::{Entries, Owner},
@@ -105,7 +105,7 @@ impl Fleet {
             // An alert may take a count that stands still for a host that is stuck.
             let is_counted = cause == Cause::Resync && !schedule.is_backing_off;
             metrics.reconciles.get_or_create(&by_plugin(&self.plugin)).inc_by(is_counted.into());
-        } else if let Some(time) = schedule.pace.held_until() {
+        } else if let Some(time) = schedule.pace.held_until().max(schedule.history.held_until()) {
             schedule.history.again_by(time);
         } else {
             let (started, mut effects) = (Instant::now(), ClusterEffects::new(self, name, watches));
@@ -186,7 +186,7 @@ impl Fleet {
                     schedule.history.again_in(Duration::ZERO);
                 }
                 let related = outcome.needed.iter().flat_map(|needed| &needed.related).flat_map(|(_, found)| found);
-                let read = versions(related.map(|live| &*live.object));
+                let read = Object::versions(related.map(|live| &*live.object));
                 if let Some(wait) = schedule.pace.next_step(outcome.is_status_moving, read, backoff) {
                     schedule.history.again_in(wait);
                 }
@@ -214,7 +214,7 @@ impl Fleet {
     fn inputs(&self, parent: &Object, live: &[Live], revision: Option<&Arc<LoadedRevision>>) -> u64 {
         let children =
             live.iter().map(|live| &*live.object).filter(|child| child.belongs_to(parent, &self.parents.kind));
-        hash((intent(parent, revision), &parent.resource_version, versions(children)))
+        hash((intent(parent, revision), &parent.resource_version, Object::versions(children)))
     }
 }
 
@@ -224,15 +224,4 @@ fn intent(parent: &Object, revision: Option<&Arc<LoadedRevision>>) -> u64 {
         (&revision.id, Arc::as_ptr(&revision.program), &revision.rules.grants, &revision.rules.cluster)
     });
     hash((&parent.uid, parent.generation, revision))
-}
-
-/// Changes when any of the objects does, and not with their order.
-fn versions<'a>(objects: impl Iterator<Item = &'a Object>) -> u64 {
-    objects.fold(0, |sum, object| sum.wrapping_add(hash((&object.uid, &object.resource_version))))
-}
-
-fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }

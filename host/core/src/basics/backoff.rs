@@ -42,6 +42,10 @@ impl Repairs {
         }
     }
 
+    pub fn is_slowed(&self) -> bool {
+        self.count >= Self::FREE
+    }
+
     pub fn is_over(&self, now: Instant, backoff: &Backoff) -> bool {
         now > self.next(backoff) + Self::PEACE
     }

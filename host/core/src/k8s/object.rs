@@ -216,6 +216,11 @@ impl Object {
         self.is_controlled_by(parent) || self.names_only(parent, kind)
     }
 
+    /// Changes when any of the objects does, and not with their order.
+    pub fn versions<'a>(objects: impl Iterator<Item = &'a Self>) -> u64 {
+        objects.fold(0, |sum, object| sum.wrapping_add(crate::digest::hash((&object.uid, &object.resource_version))))
+    }
+
     /// Whether nothing controls the object, and its annotation names this parent.
     pub fn names_only(&self, parent: &Object, kind: &Kind) -> bool {
         self.controller.is_none() && self.parent_name(kind).as_ref() == Some(&parent.name)

@@ -1,17 +1,16 @@
 //! Sends a plan's writes.
 
-use std::{borrow::Cow, collections::BTreeMap, sync::Arc, time::Instant};
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 use super::{
     Effects, LoadedRevision, Reconcile, Stop,
-    history::Contest,
+    contests::Occasion,
     plan::{self, Action, Plan, PlannedChild, Situation, Write},
     refusals::failure,
     restore::{self, RESTORE_TIME},
     status::Obstacles,
 };
 use crate::{
-    backoff::Repairs,
     guest::{
         delegation,
         output::{Child, Output},
@@ -231,9 +230,10 @@ impl<'a, E: Effects> Reconcile<'a, E> {
             Action::Create(write) => (write, None),
             Action::Update(write, before) => (write, Some(*before)),
         };
-        if let Some(contest) = self.hold_back(child) {
-            return Ok(Some(contest));
-        }
+        let occasion = match self.occasion_for(child, write) {
+            Ok(occasion) => occasion,
+            Err(contest) => return Ok(Some(contest)),
+        };
         self.confirm_parent().await?;
         let stored = match self.apply(child, write, before).await {
             Ok(stored) => stored,
@@ -242,7 +242,7 @@ impl<'a, E: Effects> Reconcile<'a, E> {
         self.learn(&child.address, Some(stored.clone()));
         self.unreported.insert(child.key.clone(), plan::receipt(child, write, &stored, self.settings.manager));
         if before.is_none_or(|before| before.resource_version != stored.resource_version) {
-            self.count_write(child, before, &stored);
+            self.count_write(child, occasion, before, &stored);
         }
         if let (Some(before), Some(revision)) = (before, self.serving.loaded()) {
             self.crossing.note_write(&revision.id, child, before, &stored);
@@ -270,21 +270,7 @@ impl<'a, E: Effects> Reconcile<'a, E> {
         self.effects.write(Request::Apply { kind, body: &body }).await
     }
 
-    /// Says why, if this child has been written so often that the next write must wait.
-    fn hold_back(&mut self, child: &Child) -> Option<Problem> {
-        self.history.notice_marks(&self.parent);
-        let contest = self.history.contest(&child.key)?;
-        let next = Some(contest.repairs.next(&self.settings.backoff)).filter(|next| *next > Instant::now())?;
-        let cause = contest
-            .rival
-            .as_deref()
-            .unwrap_or("something removes it or its fields, or the plugin renders it differently each time");
-        let message = format!("{} keeps changing, so its repairs have slowed down: {cause}", child.address);
-        self.history.again_by(next);
-        Some(Problem::new(Reason::FieldContested, message))
-    }
-
-    fn count_write(&mut self, child: &Child, before: Option<&Object>, stored: &Object) {
+    fn count_write(&mut self, child: &Child, occasion: Occasion, before: Option<&Object>, stored: &Object) {
         let address = &child.address;
         self.wrote_children = true;
         let overridden =
@@ -295,9 +281,7 @@ impl<'a, E: Effects> Reconcile<'a, E> {
             (_, Some(rival)) => self.tell("Repaired", &format!("Repaired {address}: {rival}")),
             _ => self.tell("Updated", &format!("Updated {address}")),
         }
-        let earlier = self.history.contest(&child.key).map(|contest| contest.repairs);
-        let repairs = Repairs::count(earlier, Instant::now(), &self.settings.backoff);
-        self.history.record(Contest { key: child.key.clone(), repairs, rival });
+        self.history.contests.count(&child.key, occasion, rival, &self.settings.backoff);
     }
 
     pub(super) async fn delete(&mut self, live: &Live, reason: &str, why: &str) -> Result<(), Stop> {

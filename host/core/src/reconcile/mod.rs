@@ -8,6 +8,7 @@ mod carry_out;
 pub mod catalog;
 mod causes;
 mod claims;
+mod contests;
 mod deletion;
 mod effects;
 mod history;

@@ -1,0 +1,109 @@
+//! Slows down the writes to a child that never comes to rest.
+
+use std::time::{Duration, Instant};
+
+use super::{Effects, Reconcile, plan::Write};
+use crate::{
+    backoff::{Backoff, Repairs},
+    digest::hash,
+    guest::output::Child,
+    k8s::object::{Live, Object},
+    problem::{Problem, Reason},
+};
+
+/// News may be the echo of our own write, by way of another controller. So following it is bounded too.
+const STEADY: Backoff = Backoff { first: Duration::from_secs(1), max: Duration::from_secs(1) };
+
+/// The recent writes to one child.
+#[derive(Default)]
+struct Contest {
+    key: String,
+    /// Those that followed news, and the others.
+    following: Option<Repairs>,
+    repairs: Option<Repairs>,
+    /// As in the last one's [`Occasion`].
+    sources: u64,
+    /// Who changed which field, as far as the last write showed.
+    rival: Option<String>,
+}
+
+#[derive(Default)]
+pub(super) struct Contests {
+    /// A hash of the parent's labels and annotations when a child was last written.
+    marks: u64,
+    all: Vec<Contest>,
+}
+
+/// Why a child is written.
+pub(super) struct Occasion {
+    /// A hash of the versions of the other objects that the plugin has seen.
+    sources: u64,
+    /// Those have changed since the child's last write, and so has what the plugin renders.
+    is_news: bool,
+}
+
+impl Contests {
+    /// New labels or annotations end every contest: they don't raise the generation, and a plugin may render from them.
+    fn notice_marks(&mut self, parent: &Object) {
+        let metadata = parent.part("metadata");
+        let marks = hash((&metadata["labels"], &metadata["annotations"]));
+        if std::mem::replace(&mut self.marks, marks) != marks {
+            self.all.clear();
+        }
+    }
+
+    fn of(&self, key: &str) -> Option<&Contest> {
+        self.all.iter().find(|contest| contest.key == key)
+    }
+
+    fn is_slowed(&self, key: &str) -> bool {
+        self.of(key).is_some_and(|contest| contest.following.iter().chain(&contest.repairs).any(Repairs::is_slowed))
+    }
+
+    pub fn next_following(&self) -> Option<Instant> {
+        self.all.iter().filter_map(|contest| Some(contest.following?.next(&STEADY))).max()
+    }
+
+    pub fn count(&mut self, key: &str, occasion: Occasion, rival: Option<String>, backoff: &Backoff) {
+        let earlier = self.all.extract_if(.., |contest| contest.key == key).next().unwrap_or_default();
+        let mut contest = Contest { key: key.into(), sources: occasion.sources, rival, ..earlier };
+        let (writes, backoff) =
+            if occasion.is_news { (&mut contest.following, &STEADY) } else { (&mut contest.repairs, backoff) };
+        *writes = Some(Repairs::count(*writes, Instant::now(), backoff));
+        // Every parent has one of these lists, so none gets room to spare.
+        self.all.reserve_exact(1);
+        self.all.push(contest);
+    }
+}
+
+impl<E: Effects> Reconcile<'_, E> {
+    /// Fails if this child has been written so often that the next write must wait.
+    pub(super) fn occasion_for(&mut self, child: &Child, write: &Write) -> Result<Occasion, Problem> {
+        self.history.contests.notice_marks(&self.parent);
+        let (sources, contest) = (self.sources_of(child), self.history.contests.of(&child.key));
+        let is_news = !write.is_repair && contest.is_some_and(|contest| contest.sources != sources);
+        let next = contest.and_then(|contest| Some(contest.repairs?.next(&self.settings.backoff)));
+        let Some(next) = next.filter(|next| !is_news && *next > Instant::now()) else {
+            return Ok(Occasion { sources, is_news });
+        };
+        let cause = contest
+            .and_then(|contest| contest.rival.as_deref())
+            .unwrap_or("something removes it or its fields, or the plugin renders it differently each time");
+        let message = format!("{} keeps changing, so its repairs have slowed down: {cause}", child.address);
+        self.history.again_by(next);
+        Err(Problem::new(Reason::FieldContested, message))
+    }
+
+    /// What the host itself keeps writing for this parent is left out, or two children could each excuse the other.
+    fn sources_of(&self, child: &Child) -> u64 {
+        let is_echo = |live: &Live| {
+            let is_restless = |key: &str| key == child.key || self.history.contests.is_slowed(key);
+            live.object.uid == self.parent.uid
+                || (live.object.belongs_to(&self.parent, self.settings.parent_kind) && live.key().is_some_and(is_restless))
+        };
+        let related = self.needed.iter().flat_map(|needed| &needed.related).flat_map(|(_, found)| found);
+        let children = self.live();
+        let sources = related.chain(&self.tie.subject).chain(&children).filter(|live| !is_echo(live));
+        Object::versions(sources.map(|live| &*live.object))
+    }
+}
