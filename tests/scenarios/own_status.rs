@@ -138,20 +138,41 @@ async fn what_is_read_follows_the_parents_own_status() {
 }
 
 #[tokio::test]
-async fn a_preview_follows_what_is_read_past_a_delay() {
-    let (world, _host) = World::serving(&[]).await;
+async fn a_delay_holds_back_only_the_assessment_and_a_preview_looks_past_it() {
+    let (world, _host) = World::serving(&["--resync=1h"]).await;
     world.install_puppet(json!({ "reads": [["v1", "ConfigMap", "configmaps", true]] })).await;
-    for (name, value) in [("page-1", "first"), ("page-2", "second")] {
-        world.apply(&config_map(name, value)).await;
+    for page in 1..=5 {
+        world.apply(&config_map(&format!("page-{page}"), &format!("text {page}"))).await;
     }
-    let reads = json!({ "reads": [{ "kind": "ConfigMap", "name": "page-<observed>" }] });
-    let mut spec = merged(with_children(&[config_map("seen", "<related>")]), reads);
-    world.apply(&puppet("p", spec.clone())).await;
-    world.until(&CONFIG_MAP, "seen", |seen| seen["data"]["key"] == "first").await;
+    let reading = |name: &str, delay: u32| {
+        let more = json!({ "reads": [{ "kind": "ConfigMap", "name": name }], "requeue": delay, "status": { "note": "<observed>" } });
+        puppet("p", merged(with_children(&[config_map("seen", "<related>")]), more))
+    };
+    for generation in 1..=4 {
+        world.apply(&reading("page-<observed>", 3600 + generation)).await;
+        world.until(&CONFIG_MAP, "seen", |seen| seen["data"]["key"] == format!("text {generation}")).await;
+        world.settled().await;
+    }
 
-    spec["requeue"] = 3600.into();
-    let edit = world.file("edit.json", puppet("p", spec).to_string());
-    assert_has(&world.operon(&["diff", "-f", &edit]).await.stdout, &["first → second"]);
+    // Only an assessment that has seen the fifth generation's status puts that in the note.
+    let edit = world.file("edit.json", reading("page-<note>", 3600).to_string());
+    assert_has(&world.operon(&["diff", "-f", &edit]).await.stdout, &["text 4 → text 5"]);
+}
+
+#[tokio::test]
+async fn a_preview_says_when_its_steps_have_run_out() {
+    let (world, _host) = serving_shop(&["--backoff=100ms", "--all-at-once"], things(json!({}))).await;
+    let changed = json!({ "children": { "note": { "template": note("{{ metadata.name }}", "1") } } });
+    let edit = world.file("edit.json", object(&THING, "new", json!({ "spec": {} })).to_string());
+    for (last, is_cut_short) in [(13, true), (5, false)] {
+        let config = merged(counting_to(last), changed.clone());
+        let file = world.file("walk.json", config.to_string());
+        let fleet = world.operon(&["diff", "builtin:template", "--config", &file]).await.stdout;
+        world.install("builtin:template", config, &["--wait"]).await.ok();
+        for said in [fleet, world.operon(&["diff", "-f", &edit]).await.stdout] {
+            assert_eq!(said.contains("hasn't rested after 10 steps"), is_cut_short, "{said}");
+        }
+    }
 }
 
 #[tokio::test]

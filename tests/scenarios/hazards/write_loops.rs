@@ -222,7 +222,8 @@ async fn a_child_that_follows_what_is_read_a_sibling_or_a_subject_isnt_taken_for
     let notes = json!({ "name": "notes", "api": api, "children": showing("spec.replicas") });
     world.install("builtin:template", notes, &["--wait"]).await.ok();
     let noted = |n| json!({ "metadata": { "labels": { "noted": "" } }, "spec": { "replicas": n } });
-    assert_follows(&world, async |n| drop(world.apply(&merged(deployment("web", "a", json!({})), noted(n))).await)).await;
+    assert_follows(&world, async |n| drop(world.apply(&merged(deployment("web", "a", json!({})), noted(n))).await))
+        .await;
     assert!(!host.log().contains("FieldContested"), "{}", host.log());
 }
 

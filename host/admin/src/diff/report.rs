@@ -157,6 +157,7 @@ impl Report {
                 format!("? it may fail, depending on what a cluster adds to the written children: {doubt}")
             }),
         );
+        lines.extend(example.incompleteness().map(|why| format!("? {why}")));
         lines.extend(
             example.awaited.iter().map(|why| format!("? it stays on its revision for now: the new one {}", shown(why))),
         );
@@ -182,6 +183,7 @@ impl Report {
                 "valuesDiffer": group.values_differ,
                 "failure": group.example.failure,
                 "doubt": group.example.doubt,
+                "incomplete": group.example.incompleteness(),
                 "awaited": group.example.awaited,
                 "children": children.collect::<Value>(),
                 "catalog": fields_json(&group.example.catalog),

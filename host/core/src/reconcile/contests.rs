@@ -99,7 +99,8 @@ impl<E: Effects> Reconcile<'_, E> {
         let is_echo = |live: &Live| {
             let is_restless = |key: &str| key == child.key || self.history.contests.is_slowed(key);
             live.object.uid == self.parent.uid
-                || (live.object.belongs_to(&self.parent, self.settings.parent_kind) && live.key().is_some_and(is_restless))
+                || (live.object.belongs_to(&self.parent, self.settings.parent_kind)
+                    && live.key().is_some_and(is_restless))
         };
         let related = self.needed.iter().flat_map(|needed| &needed.related).flat_map(|(_, found)| found);
         let children = self.live();

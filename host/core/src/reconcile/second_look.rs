@@ -39,21 +39,18 @@ impl<E: Effects> Reconcile<'_, E> {
         }
     }
 
-    /// Shows the status that `assess` has just given to `needs`, which decides what it reads, and then to itself. One
-    /// that has asked for a delay goes on after that.
+    /// Shows the status that `assess` has just given to `needs`, which decides what is read, and then to itself. If
+    /// it has asked for a delay, it sees the status only after that.
     pub(super) async fn assess_again(&mut self, revision: &Arc<LoadedRevision>) {
         if self.tie.subject.is_some() || self.wrote_children || self.has_more || self.is_status_moving {
             return;
         }
-        let skips_delays = self.settings.skips_delays;
-        let open =
-            self.assessed.take_if(|(_, said)| !said.is_settled && (skips_delays || said.requeue_after.is_none()));
-        let Some((observed, said)) = open else { return };
+        let Some((observed, said)) = self.assessed.take_if(|(_, said)| !said.is_settled) else { return };
         if revision.program.description.has_needs() {
             let again = self.call(revision, "needs", Program::needs, Observed::default()).await;
             self.is_status_moving = !again.is_ok_and(|again| again == self.stated);
         }
-        if !self.is_status_moving {
+        if !self.is_status_moving && (said.requeue_after.is_none() || self.settings.skips_delays) {
             let again = self.call(revision, "assess", Program::assess, observed).await;
             self.is_status_moving = !again.is_ok_and(|again| again == said);
         }

@@ -147,6 +147,7 @@ impl Previewer<'_> {
         found
             .warnings
             .extend(preview.doubt.iter().map(|doubt| format!("it may fail once the children exist: {doubt}")));
+        found.warnings.extend(preview.incompleteness());
         found
             .warnings
             .extend(parent.is_paused().then(|| "it is paused, so none of this happens until it is resumed".into()));

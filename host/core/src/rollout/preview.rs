@@ -21,7 +21,7 @@ use crate::{
         schema,
     },
     problem::{Problem, Reason},
-    reconcile::LoadedRevision,
+    reconcile::{LoadedRevision, STATUS_STEPS},
     simulation::{Forecast, Forecaster, Store, Upstream},
 };
 
@@ -34,6 +34,8 @@ pub struct Preview {
     pub failure: Option<String>,
     /// Why it perhaps can't, which only a wave will show.
     pub doubt: Option<String>,
+    /// As in the candidate's [`Forecast`].
+    is_cut_short: bool,
     /// It would newly need a kind that the cluster lacks, so it stays on its revision until that is served.
     pub awaited: Option<String>,
     /// A default that is new in the candidate's CRD changes what the parent's own revision renders. That reaches it as
@@ -154,6 +156,7 @@ impl Previewer<'_> {
         (preview.children, preview.catalog) =
             compare::changes(output.as_deref(), start, new, self.candidate.revision, &preview.redactor);
         preview.doubt = new.doubt.as_ref().map(|doubt| doubt.message.clone());
+        preview.is_cut_short = new.is_cut_short;
     }
 
     /// The parent as it will read once the candidate's CRD is installed.
@@ -177,6 +180,7 @@ impl Preview {
             works_today: false,
             failure: None,
             doubt: None,
+            is_cut_short: false,
             awaited: None,
             is_changed_by_default: false,
             children: Vec::new(),
@@ -184,6 +188,11 @@ impl Preview {
             redactor: old.map(|old| old.trace.redactor.clone()).unwrap_or_default(),
             basis: Arc::new(Basis { live: live.to_vec(), start, output: old.and_then(Forecast::output).cloned() }),
         }
+    }
+
+    /// Says so if these are only the changes of the first steps.
+    pub fn incompleteness(&self) -> Option<String> {
+        self.is_cut_short.then(|| format!("its status hasn't rested after {STATUS_STEPS} steps, so more may follow"))
     }
 
     /// The children that are pruned or recreated. A Job that gives way to its next run is no loss.

@@ -32,6 +32,8 @@ pub struct Forecast {
     pub failure: Option<Problem>,
     /// A failure that may come only of what can't be known here: what a written child's controller adds to it.
     pub doubt: Option<Problem>,
+    /// The plugin was still going on from the parent's status when the steps ran out.
+    pub is_cut_short: bool,
 }
 
 impl Forecast {
@@ -106,6 +108,6 @@ impl<'a> Forecaster<'a> {
             return Err(trouble);
         }
         let failure = if let End::Failed(problem) = outcome.end { Some(problem) } else { None };
-        Ok(Forecast { store, trace, failure, doubt: None })
+        Ok(Forecast { store, trace, failure, doubt: None, is_cut_short: outcome.is_status_moving })
     }
 }

@@ -6,7 +6,7 @@
 //! Spec: `children`, `childless`, `catalog`, `status`, `requeue`, `log`, `reads`, `secrets`, `finalize` (children),
 //! `options` (the output's), `assessOptions`, and a vice in `render`, `assess` or `cleanup`. In a child, `<secret>` is the
 //! first secret, `<related>` the data read, and `<health>` how the children are doing. In the status and in the name of
-//! a read, `<observed>` is the generation that the parent's own status gives.
+//! a read, `<observed>` is the generation that the parent's own status gives, and `<note>` its note.
 
 use std::{
     hint::black_box,
@@ -40,8 +40,9 @@ fn parse(json: &str) -> Result<Value, wit::Error> {
     serde_json::from_str(json).map_err(|error| wit::Error::Invalid(error.to_string()))
 }
 
-fn with_observed(text: &str, parent: &Value) -> String {
-    text.replace("<observed>", &parent["status"]["observedGeneration"].to_string())
+fn with_status(words: &str, parent: &Value) -> String {
+    let status = &parent["status"];
+    words.replace("<observed>", &status["observedGeneration"].to_string()).replace("<note>", &text(&status["note"]))
 }
 
 fn descend(depth: u64) -> u64 {
@@ -220,7 +221,7 @@ impl Guest for Puppet {
             children: judged.children.into_iter().map(|(key, verdict)| wit::ChildVerdict { key, verdict }).collect(),
             idle: judged.idle,
             conditions: Vec::new(),
-            status: spec.get("status").map(|status| with_observed(&status.to_string(), &parent)),
+            status: spec.get("status").map(|status| with_status(&status.to_string(), &parent)),
             requeue_after_seconds: spec["requeue"].as_u64().map(|seconds| seconds as u32),
             options: spec.get("assessOptions").map(Value::to_string),
         })
@@ -238,7 +239,7 @@ impl dependencies::Guest for Puppet {
             namespace: read.get("namespace").map(text),
             selection: match read.get("labels") {
                 Some(labels) => dependencies::Selection::Labels(text(labels)),
-                None => dependencies::Selection::Name(with_observed(&text(&read["name"]), &parent)),
+                None => dependencies::Selection::Name(with_status(&text(&read["name"]), &parent)),
             },
             options: None,
         };
