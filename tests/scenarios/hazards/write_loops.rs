@@ -246,7 +246,7 @@ async fn two_parents_that_follow_each_others_children_write_each_once_a_second_a
     let (started, since) = (Timestamp::now(), std::time::Instant::now());
     for n in 0..30 {
         for name in ["a", "b"] {
-            world.patch(&CONFIG_MAP, name, annotation("example.com/touched", &n.to_string())).await;
+            world.patch(&CONFIG_MAP, name, annotation("example.com/touched", n.to_string())).await;
         }
         let_pass(0.1).await;
     }
