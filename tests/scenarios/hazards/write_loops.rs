@@ -201,7 +201,7 @@ async fn a_child_that_follows_what_is_read_a_sibling_or_a_subject_isnt_taken_for
     let showing = |value: &str| json!({ "note": { "template": note("note", &format!("{{{{ {value} }}}}")) } });
     let things = json!({
         "name": "things",
-        "api": { "apiVersion": THING.api_version, "kind": THING.name },
+        "api": { "apiVersion": THING.api_version, "kind": THING.name, "spec": {} },
         "reads": { "page": { "apiVersion": "v1", "kind": "ConfigMap", "name": "'page'" } },
         "children": merged(
             showing("(children | dig('workload.status.replicas', 0)) or (related.page | dig('data.key', 0))"),
@@ -233,7 +233,7 @@ async fn two_parents_that_follow_each_others_children_write_each_once_a_second_a
     let next = "{{ (related.other | dig('data.ready', 0) | int) + 1 }}";
     let things = json!({
         "name": "things",
-        "api": { "apiVersion": THING.api_version, "kind": THING.name },
+        "api": { "apiVersion": THING.api_version, "kind": THING.name, "spec": {} },
         "reads": { "other": { "apiVersion": "v1", "kind": "ConfigMap", "name": "'a' if metadata.name == 'b' else 'b'" } },
         "children": { "note": { "template": note("{{ metadata.name }}", next) } },
     });
