@@ -15,7 +15,7 @@ pub struct Pace {
     /// A hash of the versions of what it read in those.
     read: u64,
     writes: u8,
-    next_write: Option<Instant>,
+    pub next_write: Option<Instant>,
 }
 
 impl Pace {
@@ -36,9 +36,5 @@ impl Pace {
     pub fn note_write(&mut self) {
         self.writes = self.writes.saturating_add(1);
         self.next_write = (self.writes > STATUS_STEPS).then(|| Instant::now() + SPACING);
-    }
-
-    pub fn held_until(&self) -> Option<Instant> {
-        self.next_write.filter(|time| *time > Instant::now())
     }
 }

@@ -105,9 +105,7 @@ impl Fleet {
             // An alert may take a count that stands still for a host that is stuck.
             let is_counted = cause == Cause::Resync && !schedule.is_backing_off;
             metrics.reconciles.get_or_create(&by_plugin(&self.plugin)).inc_by(is_counted.into());
-        } else if let Some(time) = schedule.pace.held_until().max(schedule.history.held_until()) {
-            schedule.history.again_by(time);
-        } else {
+        } else if !schedule.history.hold(schedule.pace.next_write) {
             let (started, mut effects) = (Instant::now(), ClusterEffects::new(self, name, watches));
             let is_listed = |revision: &&Arc<LoadedRevision>| {
                 let is_known = |kind: &Kind| effects.watch(kind).is_some() || !revision.rules.cluster.serves(kind);

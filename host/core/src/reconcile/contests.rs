@@ -14,6 +14,10 @@ use crate::{
 /// News may be the echo of our own write, by way of another controller. So following it is bounded too.
 const STEADY: Backoff = Backoff { first: Duration::from_secs(1), max: Duration::from_secs(1) };
 
+/// A child that is written this many times with no pause is taken to chase its own tail, whatever else changes.
+const ENDLESS: u32 = 30;
+const PAUSE: Duration = Duration::from_secs(3);
+
 /// The recent writes to one child.
 #[derive(Default)]
 struct Contest {
@@ -21,6 +25,8 @@ struct Contest {
     /// Those that followed news, and the others.
     following: Option<Repairs>,
     repairs: Option<Repairs>,
+    /// How many there have been since the last pause, and when the latest was.
+    streak: Option<(u32, Instant)>,
     /// As in the last one's [`Occasion`].
     sources: u64,
     /// Who changed which field, as far as the last write showed.
@@ -40,6 +46,20 @@ pub(super) struct Occasion {
     sources: u64,
     /// Those have changed since the child's last write, and so has what the plugin renders.
     is_news: bool,
+}
+
+impl Contest {
+    /// News excuses no write to a child that is contested already, or that overrides another manager.
+    fn count(&mut self, is_news: bool, now: Instant, backoff: &Backoff) {
+        let streak = self.streak.filter(|(_, last)| now < *last + PAUSE).map_or(0, |(streak, _)| streak);
+        self.streak = Some((streak.saturating_add(1), now));
+        let is_contested = self.repairs.is_some_and(|repairs| repairs.is_slowed() && !repairs.is_over(now, backoff));
+        if is_news && streak < ENDLESS && !is_contested && self.rival.is_none() {
+            self.following = Some(Repairs::count(self.following, now, &STEADY));
+        } else {
+            self.repairs = Some(Repairs::count(self.repairs, now, backoff));
+        }
+    }
 }
 
 impl Contests {
@@ -67,9 +87,7 @@ impl Contests {
     pub fn count(&mut self, key: &str, occasion: Occasion, rival: Option<String>, backoff: &Backoff) {
         let earlier = self.all.extract_if(.., |contest| contest.key == key).next().unwrap_or_default();
         let mut contest = Contest { key: key.into(), sources: occasion.sources, rival, ..earlier };
-        let (writes, backoff) =
-            if occasion.is_news { (&mut contest.following, &STEADY) } else { (&mut contest.repairs, backoff) };
-        *writes = Some(Repairs::count(*writes, Instant::now(), backoff));
+        contest.count(occasion.is_news, Instant::now(), backoff);
         // Every parent has one of these lists, so none gets room to spare.
         self.all.reserve_exact(1);
         self.all.push(contest);
@@ -83,7 +101,7 @@ impl<E: Effects> Reconcile<'_, E> {
         let (sources, contest) = (self.sources_of(child), self.history.contests.of(&child.key));
         let is_news = !write.is_repair && contest.is_some_and(|contest| contest.sources != sources);
         let next = contest.and_then(|contest| Some(contest.repairs?.next(&self.settings.backoff)));
-        let Some(next) = next.filter(|next| !is_news && *next > Instant::now()) else {
+        let Some(next) = next.filter(|next| *next > Instant::now()) else {
             return Ok(Occasion { sources, is_news });
         };
         let cause = contest
@@ -106,5 +124,30 @@ impl<E: Effects> Reconcile<'_, E> {
         let children = self.live();
         let sources = related.chain(&self.tie.subject).chain(&children).filter(|live| !is_echo(live));
         Object::versions(sources.map(|live| &*live.object))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The backoff after so many writes that all follow news, each `gap` seconds after the last or as soon as it may.
+    fn wait_after(writes: u32, gap: u64, rival: Option<&str>) -> u64 {
+        let backoff = Backoff { first: Duration::from_secs(1), max: Duration::from_secs(300) };
+        let (mut contest, mut now) = (Contest { rival: rival.map(Into::into), ..Contest::default() }, Instant::now());
+        let mut wait = Duration::ZERO;
+        for _ in 0..writes {
+            now += wait.max(Duration::from_secs(gap));
+            contest.count(true, now, &backoff);
+            wait = contest.repairs.map_or(Duration::ZERO, |repairs| repairs.next(&backoff).duration_since(now));
+        }
+        wait.as_secs()
+    }
+
+    #[test]
+    fn news_is_followed_without_backoff_unless_it_never_pauses_or_there_is_a_rival() {
+        assert_eq!([wait_after(1000, 4, None), wait_after(30, 1, None)], [0, 0]);
+        assert_eq!([wait_after(35, 1, None), wait_after(40, 1, None), wait_after(60, 1, None)], [1, 32, 300]);
+        assert_eq!(wait_after(8, 4, Some("kubectl changed data.key")), 8);
     }
 }

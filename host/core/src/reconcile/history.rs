@@ -28,8 +28,25 @@ impl History {
         self.again_by(Instant::now() + wait);
     }
 
-    /// A child has followed so much news that the next reconcile must wait.
-    pub fn held_until(&self) -> Option<Instant> {
-        self.contests.next_following().filter(|time| *time > Instant::now())
+    /// Whether the next reconcile must wait, for `pace` or since a child has followed much news. It is then due at the
+    /// end of that, and no sooner.
+    pub fn hold(&mut self, pace: Option<Instant>) -> bool {
+        let until = pace.max(self.contests.next_following()).filter(|time| *time > Instant::now());
+        self.due = until.or(self.due);
+        until.is_some()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_parent_that_was_due_at_once_is_due_at_the_end_of_its_hold() {
+        let (mut history, now) = (History::default(), Instant::now());
+        history.again_by(now);
+        assert_eq!((history.hold(Some(now)), history.due), (false, Some(now)));
+        let later = Some(now + Duration::from_secs(3600));
+        assert_eq!((history.hold(later), history.due), (true, later));
     }
 }
