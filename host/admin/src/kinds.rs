@@ -109,13 +109,8 @@ impl Kinds {
                 .iter()
                 .any(|review| review["incomplete"] == true || items(&review["resourceRules"]).iter().any(allows))
         };
-        let listable = schemas_of(api, self.preferred().filter(|kind| kind.namespaced && may("list", kind))).await?;
-        Ok(listable
-            .into_iter()
-            .filter_map(served_crd)
-            .map(|crd| (may("update", &crd.kind), crd))
-            .map(|(may_write, crd)| (crd, may_write))
-            .collect())
+        let listable = published(api, self.preferred().filter(|kind| kind.namespaced && may("list", kind))).await?;
+        Ok(listable.served.into_iter().map(|crd| (crd.clone(), may("update", &crd.kind))).collect())
     }
 }
 
@@ -123,18 +118,24 @@ impl Kinds {
 pub async fn served(api: &Api, kinds: impl Iterator<Item = &Kind>) -> Result<Vec<Crd>> {
     let (kinds, started) = (Vec::from_iter(kinds), Instant::now());
     loop {
-        let schemas = schemas_of(api, kinds.iter().copied()).await?;
-        if schemas.iter().all(|(_, schema)| schema.is_some()) || started.elapsed() > SCHEMA_PATIENCE {
-            return Ok(schemas.into_iter().filter_map(served_crd).collect());
+        let found = published(api, kinds.iter().copied()).await?;
+        if !found.lacks_a_schema || started.elapsed() > SCHEMA_PATIENCE {
+            return Ok(found.served);
         }
         tokio::time::sleep(SCHEMA_PATIENCE / 20).await;
     }
 }
 
-/// Each custom kind among these, with its schema if the API server has published one.
-async fn schemas_of<'a>(api: &Api, kinds: impl Iterator<Item = &'a Kind>) -> Result<Vec<(&'a Kind, Option<Value>)>> {
+/// What the API server's schemas say of some kinds by now.
+#[derive(Default)]
+struct Published {
+    served: Vec<Crd>,
+    lacks_a_schema: bool,
+}
+
+async fn published(api: &Api, kinds: impl Iterator<Item = &Kind>) -> Result<Published> {
     let is_custom = |kind: &&Kind| Type::of(&json!({ "apiVersion": kind.api_version, "kind": kind.name })).is_custom();
-    let (kinds, mut found) = (Vec::from_iter(kinds.filter(is_custom)), Vec::new());
+    let (kinds, mut found) = (Vec::from_iter(kinds.filter(is_custom)), Published::default());
     for version in BTreeSet::from_iter(kinds.iter().map(|kind| &kind.api_version)) {
         let document = match api.get_path(&format!("/openapi/v3/apis/{version}")).await {
             Err(error) if error.is_not_found() => Value::Null,
@@ -143,16 +144,19 @@ async fn schemas_of<'a>(api: &Api, kinds: impl Iterator<Item = &'a Kind>) -> Res
         for kind in kinds.iter().filter(|kind| kind.api_version == *version) {
             let identity = json!([{ "group": kind.group(), "version": kind.version(), "kind": kind.name }]);
             let mut schemas = members(&document["components"]["schemas"]).map(|(_, schema)| schema);
-            found.push((*kind, schemas.find(|schema| schema["x-kubernetes-group-version-kind"] == identity).cloned()));
+            match schemas.find(|schema| schema["x-kubernetes-group-version-kind"] == identity) {
+                Some(schema) => found.served.extend(served_crd(kind, schema)),
+                None => found.lacks_a_schema = true,
+            }
         }
     }
     Ok(found)
 }
 
-fn served_crd((kind, schema): (&Kind, Option<Value>)) -> Option<Crd> {
-    let mut schema = schema?;
+fn served_crd(kind: &Kind, schema: &Value) -> Option<Crd> {
     // The host adds this to each kind that it serves.
     schema.pointer("/properties/status/properties/operon")?;
+    let mut schema = schema.clone();
     schema["properties"]["metadata"] = json!({ "type": "object" });
     let spec = json!({
         "group": kind.group(),

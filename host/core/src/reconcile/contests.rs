@@ -1,6 +1,9 @@
 //! Slows down the writes to a child that never comes to rest.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 use super::{Effects, Reconcile, plan::Write};
 use crate::{
@@ -76,8 +79,10 @@ impl Contests {
         self.all.iter().find(|contest| contest.key == key)
     }
 
-    fn is_slowed(&self, key: &str) -> bool {
-        self.of(key).is_some_and(|contest| contest.following.iter().chain(&contest.repairs).any(Repairs::is_slowed))
+    /// The keys of the children whose writes have been slowed down.
+    fn slowed(&self) -> impl Iterator<Item = &str> {
+        let is_slowed = |contest: &&Contest| contest.following.iter().chain(&contest.repairs).any(Repairs::is_slowed);
+        self.all.iter().filter(is_slowed).map(|contest| contest.key.as_str())
     }
 
     pub fn next_following(&self) -> Option<Instant> {
@@ -114,11 +119,11 @@ impl<E: Effects> Reconcile<'_, E> {
 
     /// What the host itself keeps writing for this parent is left out, or two children could each excuse the other.
     fn sources_of(&self, child: &Child) -> u64 {
+        let restless = BTreeSet::from_iter(self.history.contests.slowed().chain([child.key.as_str()]));
         let is_echo = |live: &Live| {
-            let is_restless = |key: &str| key == child.key || self.history.contests.is_slowed(key);
             live.object.uid == self.parent.uid
                 || (live.object.belongs_to(&self.parent, self.settings.parent_kind)
-                    && live.key().is_some_and(is_restless))
+                    && live.key().is_some_and(|key| restless.contains(key)))
         };
         let related = self.needed.iter().flat_map(|needed| &needed.related).flat_map(|(_, found)| found);
         let children = self.live();

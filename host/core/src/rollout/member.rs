@@ -1,13 +1,11 @@
 //! What a rollout needs to know of one parent.
 
-use std::{
-    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
-    time::Duration,
-};
+use std::time::Duration;
 
 use serde_json::Value;
 
 use crate::{
+    digest::hash,
     guest::crd::Crd,
     json::{self, text},
     k8s::{
@@ -179,8 +177,4 @@ impl Member {
     pub fn is_ready_on(&self, revision: &RevisionId) -> bool {
         self.reported.as_ref() == Some(revision) && self.health == Health::Ready
     }
-}
-
-fn hash(text: &str) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(text)
 }
